@@ -1,0 +1,46 @@
+# Builds $(BUILD)/penstock. Nothing here installs a package: ./dev does that.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master command
+PACKAGES := libpq libevent_core libxxhash yajl
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wimplicit-fallthrough
+PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+PROJECT_CFLAGS := -std=c11 $(WARNINGS)
+PROJECT_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liniparser -lm
+
+COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS)
+
+SOURCES := $(wildcard $(addsuffix /*.c,$(FOLDERS)))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/command/main.o
+LIBRARY := $(BUILD)/libpenstock.a
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/penstock
+
+$(BUILD)/penstock: $(MAIN) $(LIBRARY)
+	$(LINK) -o $@ $^ $(PROJECT_LIBS) $(LDLIBS)
+
+$(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(OBJECTS:.o=.d)
+-include tests/tests.mk
+-include bench/bench.mk

@@ -1,0 +1,19 @@
+/* Reads table definitions from a PostgreSQL source's catalog. */
+#ifndef CAPTURE_PG_CATALOG_H
+#define CAPTURE_PG_CATALOG_H
+
+#include "common/pg.h"
+#include "defs/table.h"
+
+/*
+ * Adds these tables to the set, in order of name, each just as the change stream would describe it.
+ * Tables that no longer exist are left out.
+ */
+bool pg_catalog_read(struct pg *pg, const relation_id *relations, size_t count,
+                     struct table_set *tables, struct error *err);
+
+/* Does the same for every table in a publication. */
+bool pg_catalog_read_published(struct pg *pg, const char *publication, struct table_set *tables,
+                               struct error *err);
+
+#endif

@@ -1,0 +1,18 @@
+/* Events and markers on a PostgreSQL source: transactional messages that carry our secret. */
+#ifndef CAPTURE_PG_EVENT_H
+#define CAPTURE_PG_EVENT_H
+
+#include "common/pg.h"
+#include "defs/config.h"
+
+/* The statement that raises an event in whatever transaction runs it. */
+const char *pg_event_sql(struct arena *arena, const struct source_config *source, uint8_t code);
+
+/*
+ * Commits and flushes an event, or with EVENT_MARKER a marker. The position is past every commit
+ * that came before the call, and not past this one.
+ */
+bool pg_event_raise(struct pg *pg, const struct source_config *source, uint8_t code,
+                    source_pos *position, struct error *err);
+
+#endif

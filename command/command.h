@@ -1,0 +1,69 @@
+/* What a command is, and what every command can count on. */
+#ifndef COMMAND_COMMAND_H
+#define COMMAND_COMMAND_H
+
+#include "defs/config.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_NOT_RUNNING = 3,
+    EXIT_OPERATOR = 4,
+    EXIT_TIMED_OUT = 5,
+};
+
+struct command_option {
+    const char *name;     /* without the dashes; NULL ends the list */
+    const char *argument; /* what help calls it; NULL for a flag */
+    const char *help;
+    bool repeatable;
+    bool secret; /* may hold a password, so it is wiped from the process title */
+};
+
+struct invocation;
+
+struct command {
+    const char *name;
+    const char *operands; /* for the usage line; NULL if it takes none */
+    size_t operand_count;
+    const char *summary;
+    const char *description;
+    const struct command_option *options; /* beside -D, -s and --help; may be NULL */
+    bool takes_source;                    /* -s applies */
+    bool creates_directory;               /* is run outside the working directory, with no config */
+    enum exit_status (*run)(const struct invocation *call);
+};
+
+/* Unless the command creates the directory, the process is inside it by now. */
+struct invocation {
+    const struct command *command;
+    const char *directory; /* absolute */
+    const char *source;    /* from -s; NULL if not given */
+    char *const *operands;
+    size_t given_count;
+    struct given_option *given;
+};
+
+bool invocation_flag(const struct invocation *call, const char *option);
+
+/* The argument of the option's nth use, counting from 0; NULL if there is none. */
+const char *invocation_value(const struct invocation *call, const char *option, size_t nth);
+
+/* Prints the error, and returns the exit status that goes with its kind. */
+enum exit_status command_fail(const struct error *err);
+
+/* Reads the definitions. If they are wrong it prints why and returns NULL: exit with EXIT_USAGE. */
+struct config *command_config(const struct invocation *call);
+
+/* Whether -s selects this source. Without -s, every source is selected. */
+bool command_selects(const struct invocation *call, const char *source);
+
+/* The one source meant: that of -s, or the only one. Otherwise prints why not and returns NULL. */
+const struct source_config *command_one_source(const struct invocation *call,
+                                               const struct config *config);
+
+extern const struct command command_init, command_check, command_run, command_start, command_stop,
+    command_status, command_wait, command_import, command_event, command_drop;
+
+#endif

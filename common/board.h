@@ -1,0 +1,185 @@
+/*
+ * The board: the shared memory on which a server's processes show their state.
+ *
+ * It is an anonymous file that the master creates and passes on by descriptor, also to commands,
+ * so nothing is left behind however the processes end. It holds no pointers and nothing that the
+ * files and the target could not supply again. Each part has one writer, and nobody takes a lock.
+ */
+#ifndef COMMON_BOARD_H
+#define COMMON_BOARD_H
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/position.h"
+
+enum {
+    MAX_SOURCES = 128,
+    MAX_LANES = 256,     /* per source */
+    MAX_TABLES = 100000, /* per source */
+    SOURCE_NAME_SIZE = 32,
+    TABLE_NAME_SIZE = 264,
+};
+
+enum role {
+    ROLE_MASTER,
+    ROLE_RECEIVER,
+    ROLE_DEFSERVER,
+    ROLE_IMPORTER,
+    ROLE_SQLPROC,
+    ROLE_CLONER,
+    ROLE_COUNT,
+};
+
+enum receiver_state {
+    RECEIVER_STARTING,
+    RECEIVER_RETRYING, /* the fault says why */
+    RECEIVER_RECEIVING,
+    RECEIVER_QUEUE_FULL,
+    RECEIVER_FAILED, /* waits for the operator */
+};
+
+enum import_state {
+    IMPORT_STARTING,
+    IMPORT_RETRYING, /* the fault says why */
+    IMPORT_CLONING,
+    IMPORT_RUNNING,
+    IMPORT_SLEEPING, /* by the schedule */
+    IMPORT_PAUSED,
+    IMPORT_FAILED, /* waits for the operator */
+    IMPORT_STOPPED,
+};
+
+enum import_method {
+    METHOD_TRANSACTION,
+    METHOD_TABLE,
+};
+
+enum table_state {
+    TABLE_CLONE,
+    TABLE_FIXUP,
+    TABLE_TRACKING,
+};
+
+enum stop_mode {
+    STOP_NONE,
+    STOP_EVENT,
+    STOP_DRAIN,
+    STOP_NORMAL,
+    STOP_FORCE,
+};
+
+/* An error on show. Use the board_fault_ functions, which keep a reader from seeing half of one. */
+struct board_fault {
+    _Atomic uint32_t sequence;
+    wall_time_us since; /* 0 when there is none */
+    struct error error;
+};
+
+/* Written by the receiver. */
+struct board_reception {
+    _Atomic enum receiver_state state;
+    _Atomic bool bulk_gear;
+    _Atomic bool queue_open;       /* recovery is over: the fields below and the status file hold */
+    _Atomic queue_pos start;       /* of the oldest file */
+    _Atomic queue_pos end;         /* whole, durable transactions lie below; stored first */
+    _Atomic txn_number last;       /* the last of them */
+    _Atomic source_pos position;   /* all that the source committed up to here is below "end" */
+    _Atomic source_pos source_end; /* how far the source's log is known to reach */
+    _Atomic wall_time_us committed_at; /* of the last transaction, on the source's clock */
+    _Atomic uint64_t changes;          /* since the server started */
+    _Atomic uint32_t files;
+    struct board_fault fault;
+    struct board_fault warning; /* something on the source that needs attention */
+};
+
+/* Written by the importer. */
+struct board_lane {
+    char name[80];
+    _Atomic txn_number done;
+    _Atomic uint64_t changes;
+    _Atomic uint64_t commits;
+};
+
+/* Written by the importer; while there is none, by the definition server. */
+struct board_progress {
+    _Atomic txn_number done;     /* every lane has committed up to here */
+    _Atomic source_pos position; /* all that the source committed up to here is on the target */
+    _Atomic queue_pos block;     /* where the slowest lane stands in the queue */
+    _Atomic wall_time_us waiting_since; /* commit time of the oldest unimported transaction, or 0 */
+    _Atomic queue_pos released;         /* the queue is not needed below this */
+    _Atomic queue_pos starved_at; /* equals reception.end if import must have more to release any */
+    _Atomic uint64_t changes;
+    _Atomic uint64_t transactions;
+    _Atomic uint64_t commits;
+    struct board_lane lanes[MAX_LANES];
+};
+
+/* Written by the definition server, or by the cloner while it runs. */
+struct board_table {
+    char name[TABLE_NAME_SIZE];
+    _Atomic enum table_state state;
+    _Atomic uint64_t rows_copied;
+    _Atomic uint64_t rows_expected; /* an estimate; 0 if there is none */
+};
+
+/* Written by the definition server. */
+struct board_import {
+    _Atomic enum import_state state;
+    _Atomic enum import_method method;
+    _Atomic uint32_t lane_count;
+    _Atomic uint64_t order_obeyed; /* the serial of the last order that has taken effect */
+    _Atomic wall_time_us wakes_at; /* while sleeping or paused for a time; otherwise 0 */
+    _Atomic uint32_t table_count;  /* 0 until the target has been read */
+    struct board_fault fault;
+};
+
+/* What import should be doing, by the settings, a command or an event. Written by the master. */
+struct board_order {
+    _Atomic uint64_t serial; /* stored last */
+    _Atomic bool paused;
+    _Atomic enum import_method method;
+    _Atomic txn_number after; /* for an event's order, its transaction; otherwise 0 */
+};
+
+struct board_source {
+    char name[SOURCE_NAME_SIZE];
+    _Atomic pid_t pids[ROLE_COUNT]; /* written by the master; 0 where there is no process */
+    _Atomic pid_t lane_pids[MAX_LANES];
+    struct board_order order;
+    struct board_reception reception;
+    struct board_import import;
+    struct board_progress progress;
+    struct board_table tables[MAX_TABLES]; /* pages that nobody touches take no memory */
+};
+
+struct board {
+    uint64_t source_size; /* tells a command from another build that it cannot read this board */
+    pid_t master_pid;
+    wall_time_us started_at;
+    _Atomic enum stop_mode stopping;
+    uint32_t source_count;
+    struct board_source sources[];
+};
+
+/* Both return NULL on failure. The mapping lasts as long as the process. */
+struct board *board_create(uint32_t source_count, int *fd, struct error *err);
+struct board *board_attach(int fd, struct error *err);
+
+/* Showing the error that is already on show keeps its time. */
+void board_fault_set(struct board_fault *fault, const struct error *err);
+void board_fault_clear(struct board_fault *fault);
+
+/* Returns since when the error has been on show, or 0 if there is none. */
+wall_time_us board_fault_get(const struct board_fault *fault, struct error *err);
+
+/* The words that reports use. */
+const char *role_name(enum role role);
+const char *receiver_state_name(enum receiver_state state);
+const char *import_state_name(enum import_state state);
+const char *import_method_name(enum import_method method);
+const char *table_state_name(enum table_state state);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * Errors as values.
+ *
+ * A function that can fail returns false and fills a struct error. Callers add context on the way
+ * up, and whoever handles the error logs it, once. Every function here that returns bool returns
+ * false, so that "return error_set(...)" reports and leaves in one statement.
+ *
+ * No part of an error may hold a row value or a password.
+ */
+#ifndef COMMON_ERROR_H
+#define COMMON_ERROR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+enum error_kind {
+    ERROR_RETRY,    /* may pass by itself: a lost connection, a deadlock, a full disk */
+    ERROR_OPERATOR, /* lasts until somebody acts */
+    ERROR_USAGE,    /* a wrong command line or definition, or a check that refused */
+    ERROR_BUG,
+};
+
+/* Holds no pointers, so it can be copied, sent over a channel or kept in shared memory. */
+struct error {
+    enum error_kind kind;
+    int os_errno;     /* 0 unless a system call failed */
+    char sqlstate[6]; /* empty unless PostgreSQL reported the error */
+    char message[1024];
+    char detail[512]; /* printed as it is, so it brings its own label: "change: 4711.3 ..." */
+    char hint[1024];  /* the remedy */
+};
+
+bool error_set(struct error *err, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3);
+
+/* Appends the text of errno. A shortage (of space, memory, descriptors) is ERROR_RETRY. */
+bool error_os(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* Puts "context: " in front of the message. */
+bool error_context(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+bool error_detail(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+bool error_hint(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+bool error_is_sqlstate(const struct error *err, const char *sqlstate);
+
+/* Prints "label: message", with the detail and the hint indented below it. */
+void error_print(FILE *stream, const char *label, const struct error *err);
+
+/* Errors gathered to be reported all at once. Zero-initialize; release with problems_free. */
+struct problems {
+    struct error *items;
+    size_t count;
+};
+
+/* Returns the new entry, for error_hint. It is valid until the next addition. */
+struct error *problems_add(struct problems *problems, const char *format, ...) PRINTF_LIKE(2);
+void problems_keep(struct problems *problems, const struct error *err);
+void problems_print(FILE *stream, const char *label, const struct problems *problems);
+void problems_free(struct problems *problems);
+
+#endif

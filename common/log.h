@@ -1,0 +1,28 @@
+/*
+ * Messages for the operator, written to the swapping error information files in log/.
+ *
+ * Until log_open, messages go to standard error alone. Logging never fails its caller.
+ */
+#ifndef COMMON_LOG_H
+#define COMMON_LOG_H
+
+#include <stdint.h>
+
+#include "common/error.h"
+
+struct log_options {
+    const char *speaker; /* "receiver main"; copied */
+    int64_t file_size;
+    bool syslog;
+    bool echo; /* to standard error as well */
+};
+
+void log_open(const struct log_options *options);
+
+void log_info(const char *format, ...) PRINTF_LIKE(1);
+void log_warning(const char *format, ...) PRINTF_LIKE(1);
+
+/* ERROR_RETRY is logged as a warning, and not again while it repeats the previous message. */
+void log_error(const struct error *err);
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * Connections to PostgreSQL.
+ *
+ * Every connection gets the same session settings, so that a value's text means the same on each
+ * server; search_path is pg_catalog alone. Calls block, but never for good: when a server has been
+ * silent for the timeout, a second connection asks whether it is still working for this one.
+ *
+ * A lost connection, a deadlock or a shortage is ERROR_RETRY; the rest is ERROR_OPERATOR.
+ */
+#ifndef COMMON_PG_H
+#define COMMON_PG_H
+
+#include <libpq-fe.h>
+#include <stdint.h>
+
+#include "common/bytes.h"
+#include "common/error.h"
+#include "common/position.h"
+
+struct pg_options {
+    const char *conninfo;    /* a connection string or URI */
+    const char *label;       /* for messages: "source", "target", "endpoint east" */
+    const char *application; /* application_name; NULL for "penstock" */
+    const char *encoding;    /* client_encoding; NULL for the database's own */
+    int64_t timeout_ms;      /* 0 for the default */
+    bool replication;        /* a walsender, which takes no parameters in its queries */
+};
+
+struct pg;
+
+/* The strings in options must outlive the connection. NULL on failure. */
+struct pg *pg_connect(const struct pg_options *options, struct error *err);
+void pg_close(struct pg *pg); /* takes NULL */
+
+/* The libpq connection, which is in non-blocking mode. */
+PGconn *pg_raw(const struct pg *pg);
+const char *pg_label(const struct pg *pg);
+int pg_backend_pid(const struct pg *pg);
+
+/* Text parameters; a NULL element is SQL's NULL. */
+struct pg_params {
+    const char *const *values;
+    int count;
+};
+
+#define PG_NO_PARAMS ((struct pg_params){NULL, 0})
+#define PG_PARAMS(...)                                      \
+    ((struct pg_params){(const char *const[]){__VA_ARGS__}, \
+                        (int)(sizeof((const char *[]){__VA_ARGS__}) / sizeof(const char *))})
+
+/*
+ * Without parameters, sql may hold several statements, and the result is that of the last. A COPY
+ * returns as soon as it has begun. The caller frees the result with PQclear. NULL on failure.
+ */
+PGresult *pg_query(struct pg *pg, const char *sql, struct pg_params params, struct error *err);
+bool pg_run(struct pg *pg, const char *sql, struct pg_params params, struct error *err);
+
+/* Waits for the next result; *result is NULL when the command has no more. Status is unchecked. */
+bool pg_next_result(struct pg *pg, PGresult **result, struct error *err);
+
+/* Reads all that is left of a command, as pg_query does. */
+PGresult *pg_finish(struct pg *pg, struct error *err);
+
+/* Waits until all that libpq has buffered is sent, reading meanwhile so that neither side jams. */
+bool pg_flush(struct pg *pg, struct error *err);
+
+/* Waits until more input has been read. */
+bool pg_await_input(struct pg *pg, struct error *err);
+
+/* COPY FROM STDIN. pg_copy_put sends before it returns, so give it large pieces. */
+bool pg_copy_put(struct pg *pg, struct slice data, struct error *err);
+bool pg_copy_end(struct pg *pg, uint64_t *rows, struct error *err);
+
+/* COPY TO STDOUT. The row is valid until the next call; its data is NULL after the last. */
+bool pg_copy_get(struct pg *pg, struct slice *row, struct error *err);
+
+/* Fills err from a failed result, or from the connection if result is NULL. Returns false. */
+bool pg_fail(const struct pg *pg, const PGresult *result, struct error *err);
+
+/* Cells. NULL reads as false or 0. */
+bool pg_bool(const PGresult *result, int row, int column);
+int64_t pg_int(const PGresult *result, int row, int column);
+source_pos pg_lsn(const PGresult *result, int row, int column);
+
+/* A number as the text of a parameter: PG_PARAMS(pg_int_text(n).text). */
+struct pg_text {
+    char text[24];
+};
+
+struct pg_text pg_int_text(int64_t value);
+struct pg_text pg_lsn_text(source_pos position);
+
+#endif

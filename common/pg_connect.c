@@ -1,0 +1,168 @@
+/* Opens connections to PostgreSQL and pins their sessions. */
+#include "common/pg_private.h"
+
+#include <stdlib.h>
+
+#include "common/memory.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 30000
+};
+
+/* SET rather than startup options, which poolers refuse. */
+static const char pin_session[] =
+    "SET search_path = pg_catalog, pg_temp;"
+    "SET DateStyle = 'ISO, YMD'; SET IntervalStyle = postgres; SET TimeZone = 'UTC';"
+    "SET extra_float_digits = 3; SET bytea_output = hex; SET xmloption = content;"
+    "SET lc_monetary = 'C'; SET array_nulls = on; SET standard_conforming_strings = on;"
+    "SET transform_null_equals = off; SET quote_all_identifiers = off; SET row_security = off;"
+    "SET default_transaction_isolation = 'read committed';"
+    "SET default_transaction_read_only = off; SET client_min_messages = warning; SET jit = off;"
+    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN ('statement_timeout',"
+    " 'lock_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout',"
+    " 'transaction_timeout');";
+
+static void ignore_notice(void *unused, const char *message)
+{
+    (void)unused;
+    (void)message;
+}
+
+/* libpq's complaint about a malformed string quotes it, and so could quote a password. */
+static bool check_conninfo(const struct pg_options *options, struct error *err)
+{
+    PQconninfoOption *parsed = PQconninfoParse(options->conninfo, NULL);
+
+    if (parsed == NULL) {
+        error_set(err, ERROR_USAGE, "the connection string of the %s is malformed", options->label);
+        return error_hint(err, "Write it as 'host=HOST dbname=NAME user=ROLE' or as "
+                               "postgresql://ROLE@HOST/NAME.");
+    }
+    PQconninfoFree(parsed);
+    return true;
+}
+
+/* What stands before dbname is a default that the user's string may override. */
+static PGconn *dial(const struct pg_options *options)
+{
+    const char *const keywords[] = {
+        "connect_timeout", "keepalives_idle",  "keepalives_interval", "keepalives_count",
+        "dbname",          "application_name", "replication",         NULL};
+    const char *const values[] = {"10",
+                                  "30",
+                                  "10",
+                                  "3",
+                                  options->conninfo,
+                                  options->application,
+                                  options->replication ? "database" : "false",
+                                  NULL};
+
+    return PQconnectdbParams(keywords, values, 1);
+}
+
+static bool prepare_session(struct pg *pg, struct error *err)
+{
+    const char *encoding = pg->options.encoding;
+    char *sql = memory_printf("%s SELECT pg_backend_pid(), set_config('client_encoding', %s%s%s, "
+                              "false)",
+                              pin_session, encoding != NULL ? "'" : "",
+                              encoding != NULL ? encoding : "current_setting('server_encoding')",
+                              encoding != NULL ? "'" : "");
+    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+
+    free(sql);
+    if (result == NULL) {
+        return false;
+    }
+    pg->backend_pid = (int)pg_int(result, 0, 0);
+    PQclear(result);
+    return true;
+}
+
+static bool open_session(struct pg *pg, struct error *err)
+{
+    pg->raw = dial(&pg->options);
+    if (PQstatus(pg->raw) != CONNECTION_OK || PQsetnonblocking(pg->raw, 1) != 0) {
+        const char *reason = PQerrorMessage(pg->raw);
+
+        return error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
+    }
+    (void)PQsetNoticeProcessor(pg->raw, ignore_notice, NULL);
+    return prepare_session(pg, err);
+}
+
+struct pg *pg_connect(const struct pg_options *options, struct error *err)
+{
+    if (!check_conninfo(options, err)) {
+        return NULL;
+    }
+    struct pg *pg = NEW(struct pg, 1);
+
+    pg->options = *options;
+    if (options->application == NULL) {
+        pg->options.application = "penstock";
+    }
+    if (options->timeout_ms == 0) {
+        pg->options.timeout_ms = DEFAULT_TIMEOUT_MS;
+    }
+    if (!open_session(pg, err)) {
+        error_context(err, "could not connect to the %s", options->label);
+        pg_close(pg);
+        return NULL;
+    }
+    return pg;
+}
+
+void pg_close(struct pg *pg)
+{
+    if (pg != NULL) {
+        PQfreemem(pg->copy_row);
+        PQfinish(pg->raw);
+        free(pg);
+    }
+}
+
+/* A backend that waits for its client while the client waits for it has been cut off. */
+bool pg_backend_is_busy(const struct pg *pg)
+{
+    static const char sql[] = "SELECT FROM pg_stat_activity WHERE pid = $1"
+                              " AND wait_event_type IS DISTINCT FROM 'Client'";
+    struct pg_options options = pg->options;
+    struct error err;
+
+    if (pg->backend_pid == 0) {
+        return false;
+    }
+    options.application = NULL;
+    options.replication = false;
+
+    struct pg *probe = pg_connect(&options, &err);
+
+    if (probe == NULL) {
+        /* A server that is merely out of connection slots may well be working. */
+        return strstr(err.message, "FATAL") != NULL;
+    }
+    probe->backend_pid = 0; /* or a silent probe would be probed in turn */
+
+    PGresult *result = pg_query(probe, sql, PG_PARAMS(pg_int_text(pg->backend_pid).text), &err);
+    bool busy = result != NULL && PQntuples(result) > 0;
+
+    PQclear(result);
+    pg_close(probe);
+    return busy;
+}
+
+PGconn *pg_raw(const struct pg *pg)
+{
+    return pg->raw;
+}
+
+const char *pg_label(const struct pg *pg)
+{
+    return pg->options.label;
+}
+
+int pg_backend_pid(const struct pg *pg)
+{
+    return pg->backend_pid;
+}

@@ -1,0 +1,17 @@
+/* Shared by the files that implement pg.h. */
+#ifndef COMMON_PG_PRIVATE_H
+#define COMMON_PG_PRIVATE_H
+
+#include "common/pg.h"
+
+struct pg {
+    PGconn *raw;
+    struct pg_options options;
+    int backend_pid; /* the server's own word, since a pooler makes up the one libpq has; or 0 */
+    char *copy_row;
+};
+
+/* Asks, over a new connection, whether the server is still working on this one's command. */
+bool pg_backend_is_busy(const struct pg *pg);
+
+#endif

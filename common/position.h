@@ -1,0 +1,28 @@
+/* The three ways to say "how far": at the source, in the queue's bytes, and in transactions. */
+#ifndef COMMON_POSITION_H
+#define COMMON_POSITION_H
+
+#include <stdint.h>
+
+/* A place in the source's log. For PostgreSQL it is an LSN. */
+typedef uint64_t source_pos;
+
+#define SOURCE_POS_FORMAT "%X/%X"
+#define SOURCE_POS_ARGS(position) (unsigned)((position) >> 32), (unsigned)((position)&UINT32_MAX)
+
+/* Counts the bytes ever written to one queue. It runs on from file to file. */
+typedef uint64_t queue_pos;
+
+/* The queue numbers the transactions that it receives from 1, without gaps. */
+typedef uint64_t txn_number;
+
+#define TXN_UNLIMITED UINT64_MAX
+
+/* A boundary between two transactions, from which reading can resume. */
+struct queue_place {
+    txn_number done;     /* the last transaction before the boundary; 0 at the very beginning */
+    source_pos position; /* the end of that transaction's commit at the source; 0 likewise */
+    queue_pos block;     /* the start of a block that lies at or before the boundary */
+};
+
+#endif

@@ -1,0 +1,30 @@
+/* What a child of the master starts with. */
+#ifndef COMMON_PROCESS_H
+#define COMMON_PROCESS_H
+
+#include <stdint.h>
+
+#include "common/board.h"
+
+/*
+ * A bell wakes whoever polls it for reading. It carries no news: that is on the board. Bells belong
+ * to the master, so they outlast the processes at either end.
+ */
+struct bell {
+    int fd;
+};
+
+void bell_ring(struct bell bell);
+void bell_silence(struct bell bell); /* call before reading the board */
+
+struct process {
+    struct board *board;
+    struct board_source *source;
+    uint32_t lane;           /* for an SQL process */
+    int channel;             /* to the process that asked for this one */
+    struct bell queue_grew;  /* the receiver rings when reception.end has moved */
+    struct bell queue_freed; /* rung when progress.released or progress.starved_at has moved */
+    bool echo_log;           /* the server runs in the foreground */
+};
+
+#endif

@@ -1,0 +1,13 @@
+/* The working directory's layout. Every process runs inside it, so these paths are relative. */
+#ifndef COMMON_WORKDIR_H
+#define COMMON_WORKDIR_H
+
+#define WORKDIR_SYSTEM_FILE "penstock.ini"
+#define WORKDIR_SOURCES "sources"
+#define WORKDIR_DATA "data"
+#define WORKDIR_LOG "log"
+#define WORKDIR_LOCK "data/master.lock"
+#define WORKDIR_SOCKET "data/master.socket"
+#define WORKDIR_MASTER_STATUS "data/master.status"
+
+#endif

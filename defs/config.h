@@ -1,0 +1,161 @@
+/*
+ * The settings of a working directory: penstock.ini, and sources/NAME.ini for each source.
+ *
+ * The files are read once into a bundle, and every process of a server parses the master's bundle.
+ * So a process that is restarted never picks up a half-finished edit.
+ */
+#ifndef DEFS_CONFIG_H
+#define DEFS_CONFIG_H
+
+#include "common/board.h"
+#include "common/bytes.h"
+#include "common/memory.h"
+#include "common/pg.h"
+
+enum source_kind {
+    SOURCE_POSTGRES,
+};
+
+enum start_method {
+    START_TRANSACTION,
+    START_TABLE,
+    START_PAUSED,
+};
+
+enum undefined_tables {
+    UNDEFINED_IMPORT,
+    UNDEFINED_IGNORE,
+};
+
+enum event_action {
+    EVENT_PAUSE,
+    EVENT_TRANSACTION,
+    EVENT_TABLE,
+    EVENT_RESUME_TRANSACTION,
+    EVENT_RESUME_TABLE,
+    EVENT_RESET_COUNTS,
+    EVENT_SYNC,
+    EVENT_ACTION_COUNT,
+};
+
+/* A commit comes at the first end of a transaction after any limit is met. 0 is no limit. */
+struct commit_limits {
+    int64_t transactions;
+    int64_t changes;
+    int64_t time_ms;
+};
+
+/* A part of each day, in minutes after local midnight. It may span midnight; equal ends are none.
+ */
+struct day_period {
+    int from_minute;
+    int to_minute;
+};
+
+enum {
+    MAX_DAILY_TIMES = 12
+};
+
+struct day_times {
+    size_t count;
+    int minutes[MAX_DAILY_TIMES]; /* ascending, up to 24:00 */
+};
+
+struct schedule_config {
+    struct day_times daily;
+    int64_t delay_ms;
+    int64_t retry_ms; /* 0 for the usual back-off */
+    int64_t min_wait_ms;
+    bool exit_on_error;
+    struct day_period blackout;
+    struct day_period batch_period;
+};
+
+struct import_config {
+    enum start_method method;
+    int64_t resume_after_ms; /* 0 for never */
+    enum import_method resume_method;
+    int64_t lanes; /* never 0: the default is by cores */
+    struct commit_limits commit;
+    int64_t method_transactions[METHOD_TABLE + 1]; /* overrides commit.transactions unless 0 */
+    struct commit_limits batch_period_commit;      /* each overrides the usual one unless 0 */
+    int64_t commit_wait_ms;
+    int64_t disconnect_after_ms; /* 0 for never */
+    enum undefined_tables undefined_tables;
+    int64_t definition_memory;
+    const char *sync_group; /* "" for none */
+};
+
+/* A way in to a target database. The first is [target]; the others are [endpoint NAME]. */
+struct endpoint_config {
+    const char *name;  /* "target" for the first */
+    const char *label; /* "target", or "endpoint east" */
+    const char *connection;
+};
+
+struct source_config {
+    const char *name;
+    const char *directory; /* data/NAME */
+
+    enum source_kind kind;
+    const char *connection;
+    const char *tables; /* comma-separated patterns */
+    const char *exclude;
+    int64_t source_timeout_ms;
+
+    /* Chosen by init, and not for users to change. */
+    uint64_t stream;       /* random: names this initialization in the queue and on the target */
+    const char *secret;    /* proves that a marker or an event is ours */
+    const char *slot;      /* the name of both the slot and the publication */
+    const char *system_id; /* the source cluster's */
+    const char *encoding;  /* of every name and value in the stream */
+
+    size_t endpoint_count; /* at least 1 */
+    struct endpoint_config *endpoints;
+    int64_t target_timeout_ms;
+
+    int64_t queue_files;
+    int64_t queue_file_size;
+    struct import_config import;
+    int64_t event_codes[EVENT_ACTION_COUNT]; /* 0 for none */
+    struct schedule_config schedule;
+    int64_t clone_jobs; /* never 0: the default is by cores */
+
+    const char *definition_path; /* sources/NAME.def */
+    struct slice definition;     /* its bytes; empty if there is no such file */
+};
+
+struct config {
+    bool log_syslog;
+    int64_t log_file_size;
+    size_t source_count;
+    struct source_config *sources; /* in order of name */
+    struct arena arena;
+};
+
+/* Appends every definition file of the current directory to an empty bundle. */
+bool config_read(struct buf *bundle, struct error *err);
+
+/* Adds a file to a bundle, for one that is not on disk yet. */
+void config_bundle_add(struct buf *bundle, const char *path, struct slice content);
+
+/* Reports every fault that it finds, and then returns NULL. Keeps no pointer into the bundle. */
+struct config *config_parse(struct slice bundle, struct problems *problems);
+void config_free(struct config *config); /* takes NULL */
+
+/* NULL if there is none. */
+const struct source_config *config_source(const struct config *config, const char *name);
+
+/* How to reach either end, with the stream's encoding and the configured timeout. */
+struct pg_options config_source_options(const struct source_config *source);
+struct pg_options config_endpoint_options(const struct source_config *source, size_t endpoint);
+
+/*
+ * The application_name of a server's connections: "penstock STREAM PLACE DUTY". PLACE stands for
+ * this machine and this very directory, which tells a connection left over from a killed process of
+ * ours from one that a copy of the directory has made. With duty NULL it ends before PLACE.
+ */
+const char *config_application(struct arena *arena, const struct source_config *source,
+                               const char *duty);
+
+#endif

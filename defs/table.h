@@ -1,0 +1,91 @@
+/*
+ * Definitions of source tables.
+ *
+ * A definition never changes. When a table's layout does, it gets another definition with a new id,
+ * and changes that were queued earlier keep naming the old one.
+ */
+#ifndef DEFS_TABLE_H
+#define DEFS_TABLE_H
+
+#include "common/bytes.h"
+#include "common/memory.h"
+#include "common/position.h"
+
+/* Names one definition within one queue. Ids count up from 1. */
+typedef uint32_t table_id;
+
+/* Names a table at its source for as long as it exists. For PostgreSQL it is the OID. */
+typedef uint32_t relation_id;
+
+enum {
+    MAX_COLUMNS = 1600
+};
+
+struct table_name {
+    const char *schema;
+    const char *name;
+};
+
+/* A type with its domains taken off, also those of an array's elements. */
+struct base_type {
+    const char *schema;
+    const char *name; /* as in pg_type, "int4" or "varchar"; for an array, its element's */
+    int32_t modifier; /* as in atttypmod; -1 for none */
+    bool is_array;
+};
+
+struct column_def {
+    const char *name;
+    uint32_t type_oid; /* as declared, and as the source numbers it */
+    int32_t type_modifier;
+    struct base_type base;
+    bool identity; /* an old row has this column */
+};
+
+struct table_def {
+    table_id id;
+    txn_number since; /* the transaction that brought it; 0 if the queue began with it */
+    relation_id relation;
+    struct table_name name;
+    struct table_name root;     /* of a partition; for any other table the same as name */
+    const char *partition_rows; /* SQL that picks a partition's rows from the root; "" if none */
+    bool full_identity;         /* old rows are whole, and the table may hold equal rows */
+    size_t column_count;        /* the columns that the source sends, in its order */
+    struct column_def *columns;
+    size_t unsent_count; /* generated columns that it does not send */
+    const char **unsent;
+};
+
+/* Definitions in order of id. Zero-initialize; release with table_set_free. */
+struct table_set {
+    struct table_def **tables;
+    size_t count;
+    struct table_index *newest;
+    struct arena arena;
+};
+
+bool table_name_equal(struct table_name a, struct table_name b);
+
+/* Compares everything but "id" and "since". */
+bool table_def_equal(const struct table_def *a, const struct table_def *b);
+
+void table_def_encode(const struct table_def *table, struct buf *out);
+
+/* The definition's parts are copied to the arena. False if the bytes are not a definition. */
+bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *table);
+
+/* Stores a copy, whose id must be above all others in the set; id 0 takes the next free one. */
+const struct table_def *table_set_add(struct table_set *set, const struct table_def *table);
+
+/* Forgets the definitions with ids above this one. */
+void table_set_cut(struct table_set *set, table_id last);
+
+/* Both return NULL if there is none. */
+const struct table_def *table_set_find(const struct table_set *set, table_id id);
+const struct table_def *table_set_newest(const struct table_set *set, relation_id relation);
+
+void table_set_encode(const struct table_set *set, struct buf *out);
+bool table_set_decode(struct scan *scan, struct table_set *set);
+void table_set_free(struct table_set *set);
+
+#endif

@@ -1,0 +1,104 @@
+/*
+ * The ledger: Penstock's bookkeeping in the schema "penstock" of a target database.
+ *
+ *   penstock.format    the version of this layout
+ *   penstock.sources   a row per stream: its name, and the layout that its progress rows belong to
+ *   penstock.progress  a row per lane, moved in the same transaction as the lane's data
+ *   penstock.tables    a row per source table: its state, and the position of its clone
+ *
+ * Every database that an endpoint leads to has the first three for its own lanes. The tables are
+ * listed on the main target. Several streams, also of other installations, can share the schema.
+ */
+#ifndef PLAN_LEDGER_H
+#define PLAN_LEDGER_H
+
+#include "common/pg.h"
+#include "defs/config.h"
+#include "defs/table.h"
+
+/*
+ * SELECT penstock.miscounted(found bigint, expected bigint) raises this SQLSTATE. It lets a
+ * statement check its own row count, so that a COMMIT can travel behind it without a round trip in
+ * between.
+ */
+#define LEDGER_MISCOUNT_SQLSTATE "P0002"
+
+/*
+ * Moves progress rows, and yields a row for each. The parameters, all text: $1 the stream's key, $2
+ * an array of lanes, $3 the transaction that they must be at, then the new place: $4 transaction,
+ * $5 position, $6 block.
+ */
+#define LEDGER_ADVANCE_SQL                                                                     \
+    "UPDATE penstock.progress SET transaction = $4, position = $5, block = $6, imported_at = " \
+    "now()"                                                                                    \
+    " WHERE stream = $1 AND lane = ANY ($2) AND transaction = $3 RETURNING 1"
+
+/* The stream as the ledger's tables spell it. */
+struct pg_text ledger_key(const struct source_config *source);
+
+/* Creates what is missing of the schema, and the stream's row. Refuses a newer format. */
+bool ledger_install(struct pg *pg, const struct source_config *source, struct error *err);
+
+/* Deletes the stream's rows, and the schema with the last stream. Harmless if they are not there.
+ */
+bool ledger_remove(struct pg *pg, const struct source_config *source, struct error *err);
+
+struct ledger_lane {
+    uint32_t lane;
+    struct queue_place place;
+};
+
+struct ledger_progress {
+    bool known;         /* the stream has its row in this database */
+    const char *layout; /* "" until the first ledger_write_progress */
+    size_t lane_count;
+    struct ledger_lane *lanes;
+};
+
+/* A database without the schema is not an error: the stream is just not known there. */
+bool ledger_read_progress(struct pg *pg, const struct source_config *source, struct arena *arena,
+                          struct ledger_progress *progress, struct error *err);
+
+/*
+ * Replaces the stream's layout and progress rows in one durable transaction of its own. Fails with
+ * ERROR_RETRY unless every row that it replaces is at the transaction "expected".
+ */
+bool ledger_write_progress(struct pg *pg, const struct source_config *source,
+                           const struct ledger_progress *progress, txn_number expected,
+                           struct error *err);
+
+struct ledger_table {
+    relation_id relation;
+    struct table_name name;
+    enum table_state state;
+    source_pos position; /* the copy includes the commits that start below this; 0 if not copied */
+};
+
+struct ledger_tables {
+    size_t count;
+    struct ledger_table *tables; /* in order of name */
+};
+
+bool ledger_read_tables(struct pg *pg, const struct source_config *source, struct arena *arena,
+                        struct ledger_tables *tables, struct error *err);
+
+/* Inserts or replaces rows, in the caller's transaction if there is one. */
+bool ledger_write_tables(struct pg *pg, const struct source_config *source,
+                         const struct ledger_table *tables, size_t count, struct error *err);
+
+/* Moves the tables in fixup whose position import has reached to tracking. */
+bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
+                         struct error *err);
+
+/*
+ * Records which target tables this stream writes to, in place of what it recorded before, writing
+ * only if that differs. Plans read the other streams' claims, so as never to purge their rows.
+ */
+bool ledger_claim_targets(struct pg *pg, const struct source_config *source,
+                          const struct table_name *targets, size_t count, struct error *err);
+
+/* The target tables that other streams have claimed. */
+bool ledger_foreign_claims(struct pg *pg, const struct source_config *source, struct arena *arena,
+                           struct table_name **targets, size_t *count, struct error *err);
+
+#endif

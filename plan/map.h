@@ -1,0 +1,72 @@
+/* Takes one source change along one load: which lane it belongs to, and what it does to the target.
+ */
+#ifndef PLAN_MAP_H
+#define PLAN_MAP_H
+
+#include "plan/plan.h"
+
+enum row_action {
+    ROW_INSERT,
+    ROW_UPDATE,
+    ROW_DELETE,
+    ROW_UPSERT,
+    ROW_TRY_UPDATE, /* the row need not exist */
+    ROW_TRY_DELETE,
+};
+
+/* Both arrays have a value for each of the load's columns. */
+struct row_op {
+    enum row_action action;
+    const struct value *match;  /* its key columns find the row; NULL for an insert or an upsert */
+    const struct value *values; /* NULL for a delete; absent only in an update */
+};
+
+enum {
+    MAX_ROW_OPS = 2
+};
+
+struct row_ops {
+    size_t count; /* 0 if the filter drops the change */
+    struct row_op ops[MAX_ROW_OPS];
+};
+
+/* The times that constants can name. */
+struct map_times {
+    wall_time_us extracted_at;
+    wall_time_us reflected_at;
+};
+
+/*
+ * Maps an insert, update or delete, or for LOAD_HISTORY a purge too. The values point into the
+ * change's bytes, the plan or the arena. So do the arrays, except that a load whose columns are the
+ * source's, in order, may hand back the change's own. Fails if a value would be cut, or is absent
+ * where it is needed.
+ */
+bool plan_map(const struct plan_load *load, const struct change *change, struct map_times times,
+              struct arena *arena, struct row_ops *result, struct error *err);
+
+/* The lanes that own a row before and after a change. They differ if the row moves. */
+struct route {
+    uint32_t from;
+    uint32_t to;
+};
+
+/* Routes an insert, update or delete. Fails if no range takes the row. */
+bool plan_route(const struct plan_load *load, const struct change *change, struct route *route,
+                struct error *err);
+
+/* What a purge does to one target table. */
+struct purge_step {
+    const struct plan_target *target;
+    const char *sql; /* a DELETE or an UPDATE; NULL if the table is to be emptied whole */
+};
+
+/*
+ * Turns the loads of one purge, none of them LOAD_HISTORY, into steps in the arena. Fails if the
+ * purged rows cannot be told from those of another table or source.
+ */
+bool plan_purge(const struct plan *plan, const struct plan_load *const *loads, size_t load_count,
+                struct map_times times, struct arena *arena, struct purge_step **steps,
+                size_t *step_count, struct error *err);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * A plan says, for each source table, where its changes go and what is safe to do with them there.
+ *
+ * plan_survey reads all that a plan depends on into a survey, which is plain bytes; plan_build is a
+ * pure function of that. So every process that is handed the same survey builds the same plan. A
+ * plan never changes: when it no longer fits, import comes to a barrier and starts with a new one.
+ */
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
+
+#include "common/pg.h"
+#include "defs/config.h"
+#include "defs/table.h"
+#include "plan/ledger.h"
+#include "queue/record.h"
+
+/* A table on the target. */
+struct plan_target {
+    size_t index; /* in plan.targets */
+    struct table_name name;
+    const char *sql_name; /* quoted and qualified */
+    const char *display;
+    bool partitioned; /* takes no ONLY, and a row's address includes its tableoid */
+    bool ordered;     /* triggers fire during import, so it gets every change in source order */
+    size_t stored_count;
+    const char **stored; /* the quoted names of all its columns that are not generated */
+};
+
+enum column_form {
+    FORM_TEXT,
+    FORM_INT2, /* an integer on both sides, and no narrower on the target */
+    FORM_INT4,
+    FORM_INT8,
+};
+
+/* A target column that a load fills or matches on. */
+struct plan_column {
+    const char *name;
+    const char *sql_name;
+    struct base_type base;
+    const char
+        *sql_base_type;     /* quoted and qualified, without a modifier that a cast could cut to */
+    const char *sql_type;   /* with its modifier, still without domains */
+    const char *sql_equals; /* in a unique key: OPERATOR(schema.=) of the index; otherwise NULL */
+    const char *sql_collation; /* in a unique key whose index has one: quoted; otherwise NULL */
+    enum column_form form;
+    bool generated;       /* can be matched on, but not written */
+    bool always_identity; /* can be inserted, but not SET */
+    bool in_key;
+    const struct column_origin *origin; /* where its values come from; for plan_map */
+};
+
+enum load_mode {
+    LOAD_MIRROR,
+    LOAD_MERGE,       /* a duplicate insert updates; an update of a missing row inserts */
+    LOAD_HISTORY,     /* every change becomes a new row */
+    LOAD_SOFT_DELETE, /* a deleted row is kept and marked */
+};
+
+enum load_match {
+    MATCH_NONE,   /* only ever inserts */
+    MATCH_UNIQUE, /* the key is an immediate unique index of the target */
+    MATCH_SCAN,   /* the key is the source's identity: it may hold NULLs and fit several rows */
+};
+
+/* One way from a source table's definition to a target table. */
+struct plan_load {
+    uint32_t index; /* in plan.loads */
+    const struct table_def *source;
+    const struct plan_target *target;
+    enum load_mode mode;
+    size_t column_count;
+    struct plan_column *columns;
+    enum load_match match;
+    size_t key_count;
+    uint16_t *key;         /* indexes into columns, in the order of the unique index */
+    const char *sql_scope; /* picks this load's rows from a table that it shares; otherwise NULL */
+    bool replaceable;      /* deleting a row and inserting it whole loses nothing */
+    bool foldable;         /* only the net change per key matters */
+    bool verbatim;         /* no filter, constant or check: a column is just the source's */
+    size_t lane_count;     /* 1, unless the table is split */
+    const uint32_t *lanes;
+    const struct load_rules *rules; /* for plan_map and plan_route */
+};
+
+struct plan_table {
+    const struct table_def *source;
+    const char *display;
+    source_pos cloned_at;        /* transactions whose commit starts below this are in the copy */
+    const struct error *problem; /* why its changes cannot be imported; NULL if they can */
+    size_t load_count;           /* 0 if it is ignored, or has a problem */
+    struct plan_load **loads;
+};
+
+struct plan_lane {
+    const char *name; /* "trngroup", "sales", "clicks.2" */
+    size_t endpoint;
+    size_t database; /* the first endpoint that leads to the same database */
+};
+
+struct plan {
+    const struct source_config *config;
+    struct table_set definitions;
+    struct plan_table **by_id; /* definitions.tables[last]->id + 1 entries; NULL in the gaps */
+    size_t id_count;
+    size_t target_count;
+    struct plan_target **targets;
+    size_t load_count;
+    struct plan_load **loads;
+    size_t lane_count;
+    struct plan_lane *lanes;
+    enum import_method method;
+    const char *layout; /* names the method and fixes every route; stored with the progress rows */
+    bool replica_role;  /* session_replication_role can be set */
+    struct arena arena;
+};
+
+struct survey_inputs {
+    const struct source_config *config;
+    const struct table_set *definitions;
+    const struct ledger_tables *states; /* may be NULL */
+    struct pg *const *endpoints;        /* a connection for each of config->endpoints */
+};
+
+/* Reads the targets' catalogs, changing nothing. A bad import definition is ERROR_USAGE. */
+bool plan_survey(const struct survey_inputs *inputs, struct buf *survey, struct error *err);
+
+/* Which lanes a plan is to have. */
+struct layout_choice {
+    enum import_method method;
+    const char *stored; /* an earlier plan's layout, to follow in place of the method; or NULL */
+};
+
+/*
+ * Fails, returning NULL, if the layout is unsafe or the import definition does not fit the source.
+ * What concerns one table alone becomes that table's problem. The config must outlive the plan.
+ */
+struct plan *plan_build(const struct source_config *config, struct slice survey,
+                        struct layout_choice layout, struct error *err);
+void plan_free(struct plan *plan); /* takes NULL */
+
+/* NULL for a definition that is newer than the plan. */
+static inline const struct plan_table *plan_table(const struct plan *plan, table_id id)
+{
+    return id < plan->id_count ? plan->by_id[id] : NULL;
+}
+
+/* Adds the problems of the definitions that are in force after this transaction. */
+void plan_problems(const struct plan *plan, txn_number after, struct problems *problems);
+
+/* Prints how each table is imported and why, the lanes, and the number of connections. */
+void plan_describe(const struct plan *plan, FILE *stream);
+
+#endif

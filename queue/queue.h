@@ -1,0 +1,50 @@
+/*
+ * The queue of one source: the files data/NAME/queue.*, and the status file beside them.
+ *
+ * One process writes (writer.h) and any number read (reader.h).
+ */
+#ifndef QUEUE_QUEUE_H
+#define QUEUE_QUEUE_H
+
+#include "common/clock.h"
+#include "common/position.h"
+#include "defs/table.h"
+
+struct queue_options {
+    const char *directory;
+    uint64_t stream; /* ties the files to one initialization of one source */
+    uint32_t files;
+    uint64_t file_size;
+};
+
+/* What the queue holds durably. Half of a transaction never counts. */
+struct queue_extent {
+    queue_pos start; /* of the oldest file */
+    queue_pos end;
+    uint32_t files;
+    txn_number last;
+    source_pos last_commit; /* the end of the last transaction's commit; 0 if there is none */
+    wall_time_us last_committed_at;
+    source_pos position; /* all that the source committed up to here has been queued */
+    uint32_t history;    /* the branch of the source's history that this is on: its timeline */
+};
+
+/* Makes the directory and a durable, empty queue that begins at this position of the source. */
+bool queue_create(const struct queue_options *options, source_pos position, uint32_t history,
+                  const struct table_set *tables, struct error *err);
+
+/* Removes the queue files and the status file. */
+bool queue_destroy(const struct queue_options *options, struct error *err);
+
+/* Finds what recovery would find, changing nothing. Fills the empty set "tables". */
+bool queue_inspect(const struct queue_options *options, struct queue_extent *extent,
+                   struct table_set *tables, struct error *err);
+
+/*
+ * Fills the empty set from the status file. Once a writer has opened the queue, that has every
+ * definition that a record below the durable end uses, and the newest one of every table.
+ */
+bool queue_load_tables(const struct queue_options *options, struct table_set *tables,
+                       struct error *err);
+
+#endif

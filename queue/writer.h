@@ -1,0 +1,70 @@
+/*
+ * Appends transactions to a queue.
+ *
+ * Only queue_writer_write, _sync, _abandon and _release touch the files. After one of them fails
+ * the writer is unusable, because a second sync could report a false success: close it and open it
+ * again.
+ */
+#ifndef QUEUE_WRITER_H
+#define QUEUE_WRITER_H
+
+#include "queue/queue.h"
+#include "queue/record.h"
+
+struct queue_writer;
+
+/* Recovers: finds the last whole transaction, makes it durable, and rebuilds a bad status file. */
+struct queue_writer *queue_writer_open(const struct queue_options *options, struct error *err);
+
+/* Whatever has not been synced may be lost. Takes NULL. */
+void queue_writer_close(struct queue_writer *writer);
+
+/* Moves only in queue_writer_sync, apart from "start" and "files". */
+const struct queue_extent *queue_writer_extent(const struct queue_writer *writer);
+const struct table_set *queue_writer_tables(const struct queue_writer *writer);
+
+void queue_writer_begin(struct queue_writer *writer, source_pos commit_start,
+                        wall_time_us committed_at);
+
+/* Where whole change, purge and event records are appended, between begin and commit. */
+struct buf *queue_writer_records(struct queue_writer *writer);
+
+/*
+ * Inside a transaction: returns the id for this definition, whose own id is ignored. Unless it
+ * equals the table's newest definition, it is recorded as the newest.
+ */
+table_id queue_writer_define(struct queue_writer *writer, const struct table_def *table);
+
+void queue_writer_commit(struct queue_writer *writer, source_pos commit_end);
+
+/* Between transactions: the source has nothing more for us up to this position. */
+void queue_writer_advance(struct queue_writer *writer, source_pos position, uint32_t history);
+
+/* Drops the open transaction, if there is one, and the definitions that it brought. */
+bool queue_writer_abandon(struct queue_writer *writer, struct error *err);
+
+/* A block's worth of records is waiting for queue_writer_write. Cheap enough for every record. */
+bool queue_writer_wants_write(const struct queue_writer *writer);
+
+/* Writes what is waiting, without making it durable. */
+bool queue_writer_write(struct queue_writer *writer, struct error *err);
+
+/* There are committed transactions, or an advance, that a sync would make durable. */
+bool queue_writer_wants_sync(const struct queue_writer *writer);
+
+/* Writes and syncs all that is committed. An open transaction stays open. */
+bool queue_writer_sync(struct queue_writer *writer, struct error *err);
+
+/* Says that no reader needs anything below this position, and removes files beyond the limit. */
+bool queue_writer_release(struct queue_writer *writer, queue_pos released, struct error *err);
+
+/*
+ * The newest file has reached its size, and all the files allowed are in use. Writing regardless
+ * takes an extra file: whether to wait instead is the caller's decision.
+ */
+bool queue_writer_full(const struct queue_writer *writer);
+
+/* For a full disk: removes every released file without waiting for its turn. */
+bool queue_shed(const struct queue_options *options, queue_pos released, struct error *err);
+
+#endif
