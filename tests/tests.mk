@@ -1,0 +1,50 @@
+# make check           builds and runs the test programs
+# make check-sanitize  the same under AddressSanitizer and UBSan, in a build directory of its own
+#
+#   T=WORDS                  only the programs whose path contains one of the words
+#   ONLY=WORD                only the tests whose name contains the word
+#   PG_BINDIR=DIR            the PostgreSQL to test against; by default the newest one installed
+#   TARGET_PG_BINDIR=DIR     another one for the target
+#   SEED=N                   for the tests that draw random numbers
+
+PG_BINDIR ?= $(or $(patsubst %/initdb,%,$(lastword $(sort \
+	$(wildcard /usr/lib/postgresql/*/bin/initdb)))),$(shell pg_config --bindir))
+TARGET_PG_BINDIR ?= $(PG_BINDIR)
+
+SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
+SUPPORT_LIBRARY := $(BUILD)/libsupport.a
+SUPPORT_ENVIRONMENT = PENSTOCK='$(abspath $(BUILD)/penstock)' PG_BINDIR='$(PG_BINDIR)' \
+	TARGET_PG_BINDIR='$(TARGET_PG_BINDIR)' CLUSTER_CACHE='$(abspath $(CLUSTER_CACHE))'
+CLUSTER_CACHE ?= $(BUILD)/clusters
+
+# The slow programs come first, so that the quick ones fill the gaps at the end.
+TEST_NAMES := $(basename $(wildcard tests/e2e/*_test.c) $(wildcard tests/unit/*_test.c))
+TEST_PROGRAMS := $(TEST_NAMES:%=$(BUILD)/%)
+PICKED_PROGRAMS := $(foreach name,$(TEST_NAMES),\
+	$(if $(strip $(foreach word,$(or $(T),_test),$(findstring $(word),$(name)))),$(BUILD)/$(name)))
+
+SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+# GCC's shared UBSan runtime ignores log_path when AddressSanitizer is loaded too.
+SANITIZE_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,\
+	-static-libasan -static-libubsan)
+
+.PHONY: check check-programs check-sanitize
+
+check: check-programs
+	@$(SUPPORT_ENVIRONMENT) tests/run $(PICKED_PROGRAMS)
+
+check-programs: $(PICKED_PROGRAMS) $(if $(findstring /e2e/,$(PICKED_PROGRAMS)),$(BUILD)/penstock)
+
+check-sanitize:
+	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitize CLUSTER_CACHE=$(CLUSTER_CACHE) \
+		CFLAGS='$(SANITIZE_CFLAGS)' LDFLAGS='$(SANITIZE_LDFLAGS)'
+
+$(TEST_PROGRAMS): %: %.o $(SUPPORT_LIBRARY) $(LIBRARY)
+	$(LINK) -o $@ $^ $(PROJECT_LIBS) -lcunit $(LDLIBS)
+
+$(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+-include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)
