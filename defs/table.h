@@ -77,6 +77,9 @@ bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *
 /* Stores a copy, whose id must be above all others in the set; id 0 takes the next free one. */
 const struct table_def *table_set_add(struct table_set *set, const struct table_def *table);
 
+/* The highest id; 0 in an empty set. */
+table_id table_set_last(const struct table_set *set);
+
 /* Forgets the definitions with ids above this one. */
 void table_set_cut(struct table_set *set, table_id last);
 

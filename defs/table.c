@@ -1,0 +1,265 @@
+/*
+ * Table definitions: their encoding, and sets of them.
+ *
+ * The encoding is part of the queue's format. Strings end in a NUL, and a flag is a byte, 0 or 1.
+ *
+ *   table   id (4), since (8), relation (4), schema, name, root's schema, root's name,
+ *           partition rows, full identity, count (2) and columns, count (2) and unsent names
+ *   column  name, type (4), modifier (4), base type's schema, name, modifier (4), is array,
+ *           is in the identity
+ *   set     count (4), tables in order of id
+ *
+ * Copying and comparing go through the encoding, so the fields are listed only twice.
+ */
+#include "defs/table.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+enum {
+    LAYOUT_AT = sizeof(table_id) + sizeof(txn_number), /* where the encoding is past id and since */
+};
+
+/* One per definition. Only the newest of each relation is in the hash table. */
+struct table_index {
+    struct table_def table;
+    struct table_index *older;
+    UT_hash_handle hh;
+};
+
+bool table_name_equal(struct table_name a, struct table_name b)
+{
+    return strcmp(a.name, b.name) == 0 && strcmp(a.schema, b.schema) == 0;
+}
+
+static void encode_name(struct table_name name, struct buf *out)
+{
+    buf_add_string(out, name.schema);
+    buf_add_string(out, name.name);
+}
+
+static void encode_column(const struct column_def *column, struct buf *out)
+{
+    buf_add_string(out, column->name);
+    buf_add_u32(out, column->type_oid);
+    buf_add_u32(out, (uint32_t)column->type_modifier);
+    buf_add_string(out, column->base.schema);
+    buf_add_string(out, column->base.name);
+    buf_add_u32(out, (uint32_t)column->base.modifier);
+    buf_add_u8(out, column->base.is_array);
+    buf_add_u8(out, column->identity);
+}
+
+void table_def_encode(const struct table_def *table, struct buf *out)
+{
+    buf_add_u32(out, table->id);
+    buf_add_u64(out, table->since);
+    buf_add_u32(out, table->relation);
+    encode_name(table->name, out);
+    encode_name(table->root, out);
+    buf_add_string(out, table->partition_rows);
+    buf_add_u8(out, table->full_identity);
+    buf_add_u16(out, (uint16_t)table->column_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        encode_column(&table->columns[i], out);
+    }
+    buf_add_u16(out, (uint16_t)table->unsent_count);
+    for (size_t i = 0; i < table->unsent_count; i++) {
+        buf_add_string(out, table->unsent[i]);
+    }
+}
+
+static const char *decode_text(struct scan *scan, struct arena *arena)
+{
+    return arena_text(arena, scan_string(scan));
+}
+
+static bool decode_flag(struct scan *scan)
+{
+    uint8_t flag = scan_u8(scan);
+
+    scan->failed |= flag > 1;
+    return flag == 1;
+}
+
+static size_t decode_column_count(struct scan *scan)
+{
+    size_t count = scan_u16(scan);
+
+    scan->failed |= count > MAX_COLUMNS;
+    return scan->failed ? 0 : count;
+}
+
+static void decode_name(struct scan *scan, struct arena *arena, struct table_name *name)
+{
+    name->schema = decode_text(scan, arena);
+    name->name = decode_text(scan, arena);
+}
+
+static void decode_column(struct scan *scan, struct arena *arena, struct column_def *column)
+{
+    column->name = decode_text(scan, arena);
+    column->type_oid = scan_u32(scan);
+    column->type_modifier = (int32_t)scan_u32(scan);
+    column->base.schema = decode_text(scan, arena);
+    column->base.name = decode_text(scan, arena);
+    column->base.modifier = (int32_t)scan_u32(scan);
+    column->base.is_array = decode_flag(scan);
+    column->identity = decode_flag(scan);
+}
+
+bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *table)
+{
+    table->id = scan_u32(scan);
+    table->since = scan_u64(scan);
+    table->relation = scan_u32(scan);
+    decode_name(scan, arena, &table->name);
+    decode_name(scan, arena, &table->root);
+    table->partition_rows = decode_text(scan, arena);
+    table->full_identity = decode_flag(scan);
+    table->column_count = decode_column_count(scan);
+    table->columns = ARENA_NEW(arena, struct column_def, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        decode_column(scan, arena, &table->columns[i]);
+    }
+    table->unsent_count = decode_column_count(scan);
+    table->unsent = ARENA_NEW(arena, const char *, table->unsent_count);
+    for (size_t i = 0; i < table->unsent_count; i++) {
+        table->unsent[i] = decode_text(scan, arena);
+    }
+    return !scan->failed;
+}
+
+bool table_def_equal(const struct table_def *a, const struct table_def *b)
+{
+    struct buf both = {0};
+
+    table_def_encode(a, &both);
+    size_t length = both.length;
+
+    table_def_encode(b, &both);
+    bool equal =
+        both.length == 2 * length &&
+        memcmp(both.data + LAYOUT_AT, both.data + length + LAYOUT_AT, length - LAYOUT_AT) == 0;
+
+    buf_free(&both);
+    return equal;
+}
+
+static struct table_index *index_find(const struct table_set *set, relation_id relation)
+{
+    struct table_index *entry = NULL;
+
+    HASH_FIND(hh, set->newest, &relation, sizeof(relation), entry);
+    return entry;
+}
+
+/* Either may be NULL. */
+static void index_replace(struct table_set *set, struct table_index *out, struct table_index *in)
+{
+    if (out != NULL && set->newest != NULL) {
+        HASH_DELETE(hh, set->newest, out);
+    }
+    if (in != NULL) {
+        HASH_ADD(hh, set->newest, table.relation, sizeof(relation_id), in);
+    }
+}
+
+static void append(struct table_set *set, struct table_index *entry)
+{
+    entry->older = index_find(set, entry->table.relation);
+    index_replace(set, entry->older, entry);
+    *ARRAY_PUSH(set->tables, set->count) = &entry->table;
+}
+
+table_id table_set_last(const struct table_set *set)
+{
+    return set->count > 0 ? set->tables[set->count - 1]->id : 0;
+}
+
+const struct table_def *table_set_add(struct table_set *set, const struct table_def *table)
+{
+    struct table_index *entry = ARENA_NEW(&set->arena, struct table_index, 1);
+    struct buf encoded = {0};
+
+    table_def_encode(table, &encoded);
+    struct scan scan = scan_of(buf_slice(&encoded));
+
+    (void)table_def_decode(&scan, &set->arena, &entry->table);
+    buf_free(&encoded);
+    if (entry->table.id == 0) {
+        entry->table.id = table_set_last(set) + 1;
+    }
+    append(set, entry);
+    return &entry->table;
+}
+
+void table_set_cut(struct table_set *set, table_id last)
+{
+    while (table_set_last(set) > last) {
+        struct table_index *entry = (struct table_index *)set->tables[--set->count];
+
+        index_replace(set, entry, entry->older);
+    }
+}
+
+static int compare_id(const void *key, const void *element)
+{
+    table_id wanted = *(const table_id *)key;
+    table_id id = (*(struct table_def *const *)element)->id;
+
+    return (wanted > id) - (wanted < id);
+}
+
+const struct table_def *table_set_find(const struct table_set *set, table_id id)
+{
+    if (set->count == 0 || id == 0) {
+        return NULL;
+    }
+    /* Ids have gaps only after the status file has been rebuilt. */
+    if (id <= set->count && set->tables[id - 1]->id == id) {
+        return set->tables[id - 1];
+    }
+    struct table_def **found =
+        bsearch(&id, set->tables, set->count, sizeof(struct table_def *), compare_id);
+
+    return found != NULL ? *found : NULL;
+}
+
+const struct table_def *table_set_newest(const struct table_set *set, relation_id relation)
+{
+    const struct table_index *entry = index_find(set, relation);
+
+    return entry != NULL ? &entry->table : NULL;
+}
+
+void table_set_encode(const struct table_set *set, struct buf *out)
+{
+    buf_add_u32(out, (uint32_t)set->count);
+    for (size_t i = 0; i < set->count; i++) {
+        table_def_encode(set->tables[i], out);
+    }
+}
+
+bool table_set_decode(struct scan *scan, struct table_set *set)
+{
+    for (uint32_t left = scan_u32(scan); left > 0; left--) {
+        struct table_index *entry = ARENA_NEW(&set->arena, struct table_index, 1);
+
+        if (!table_def_decode(scan, &set->arena, &entry->table) ||
+            entry->table.id <= table_set_last(set)) {
+            scan->failed = true;
+            break;
+        }
+        append(set, entry);
+    }
+    return !scan->failed;
+}
+
+void table_set_free(struct table_set *set)
+{
+    HASH_CLEAR(hh, set->newest);
+    free(set->tables);
+    arena_free(&set->arena);
+    *set = (struct table_set){0};
+}
