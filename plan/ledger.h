@@ -5,6 +5,7 @@
  *   penstock.sources   a row per stream: its name, and the layout that its progress rows belong to
  *   penstock.progress  a row per lane, moved in the same transaction as the lane's data
  *   penstock.tables    a row per source table: its state, and the position of its clone
+ *   penstock.claims    a row per target table that a stream writes to
  *
  * Every database that an endpoint leads to has the first three for its own lanes. The tables are
  * listed on the main target. Several streams, also of other installations, can share the schema.
@@ -17,16 +18,16 @@
 #include "defs/table.h"
 
 /*
- * SELECT penstock.miscounted(found bigint, expected bigint) raises this SQLSTATE. It lets a
- * statement check its own row count, so that a COMMIT can travel behind it without a round trip in
- * between.
+ * SELECT penstock.miscounted(found bigint, expected bigint) raises this SQLSTATE if the two differ,
+ * and otherwise yields true. It lets a statement check its own row count, so that a COMMIT can
+ * travel behind it without a round trip in between.
  */
 #define LEDGER_MISCOUNT_SQLSTATE "P0002"
 
 /*
  * Moves progress rows, and yields a row for each. The parameters, all text: $1 the stream's key, $2
  * an array of lanes, $3 the transaction that they must be at, then the new place: $4 transaction,
- * $5 position, $6 block.
+ * $5 position (a pg_lsn: see pg_lsn_text), $6 block.
  */
 #define LEDGER_ADVANCE_SQL                                                                     \
     "UPDATE penstock.progress SET transaction = $4, position = $5, block = $6, imported_at = " \
@@ -42,6 +43,17 @@ bool ledger_install(struct pg *pg, const struct source_config *source, struct er
 /* Deletes the stream's rows, and the schema with the last stream. Harmless if they are not there.
  */
 bool ledger_remove(struct pg *pg, const struct source_config *source, struct error *err);
+
+/* Adds what would keep ledger_install, or import after it, from using this database. */
+bool ledger_check_access(struct pg *pg, struct problems *problems, struct error *err);
+
+/*
+ * Whether the operator has allowed the clone to empty target tables that hold rows. No stream may
+ * until ledger_permit_replace. This is kept on the main target.
+ */
+bool ledger_may_replace(struct pg *pg, const struct source_config *source, bool *may,
+                        struct error *err);
+bool ledger_permit_replace(struct pg *pg, const struct source_config *source, struct error *err);
 
 struct ledger_lane {
     uint32_t lane;

@@ -1,0 +1,267 @@
+/*
+ * Creates and removes the ledger, and keeps the streams' own rows.
+ *
+ * The schema comes and goes under an advisory lock, so that any number of installations can do
+ * either at once. Every table has a key, because the target may itself publish all its tables.
+ */
+#include "plan/ledger_private.h"
+
+#include <inttypes.h>
+
+enum {
+    LEDGER_FORMAT = 1
+};
+
+/* The lock's number spells "penstock". */
+static const char begin_locked[] =
+    LEDGER_BEGIN_SQL "SELECT pg_advisory_xact_lock(8099000886785369963)";
+
+/* An administrator may have made the schema, for a role that has no right to create one. */
+static const char create_schema[] = "CREATE SCHEMA penstock";
+
+static const char create_tables[] =
+    "CREATE TABLE penstock.format (version integer PRIMARY KEY);"
+    "CREATE TABLE penstock.sources ("
+    "  stream text PRIMARY KEY,"
+    "  name text NOT NULL,"
+    "  slot text NOT NULL,"
+    "  initialized_at timestamptz NOT NULL DEFAULT now(),"
+    "  may_replace boolean NOT NULL DEFAULT false,"
+    "  layout text NOT NULL DEFAULT '');"
+    "CREATE TABLE penstock.progress ("
+    "  stream text,"
+    "  lane integer,"
+    "  source text NOT NULL,"
+    "  transaction bigint NOT NULL,"
+    "  position pg_lsn NOT NULL,"
+    "  block bigint NOT NULL,"
+    "  imported_at timestamptz NOT NULL DEFAULT now(),"
+    "  PRIMARY KEY (stream, lane)) WITH (fillfactor = 20);"
+    "CREATE TABLE penstock.tables ("
+    "  stream text,"
+    "  relation oid,"
+    "  schema_name text COLLATE \"C\" NOT NULL,"
+    "  table_name text COLLATE \"C\" NOT NULL,"
+    "  state text NOT NULL,"
+    "  position pg_lsn NOT NULL,"
+    "  PRIMARY KEY (stream, relation));"
+    "CREATE TABLE penstock.claims ("
+    "  stream text,"
+    "  schema_name text COLLATE \"C\","
+    "  table_name text COLLATE \"C\","
+    "  PRIMARY KEY (stream, schema_name, table_name));"
+    "CREATE FUNCTION penstock.miscounted(bigint, bigint) RETURNS boolean LANGUAGE plpgsql AS $$"
+    "BEGIN"
+    "  IF $1 IS DISTINCT FROM $2 THEN"
+    "    RAISE 'found % rows, expected %', $1, $2 USING ERRCODE = '" LEDGER_MISCOUNT_SQLSTATE "';"
+    "  END IF;"
+    "  RETURN true;"
+    "END $$;"
+    "GRANT EXECUTE ON FUNCTION penstock.miscounted TO PUBLIC;"
+    "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
+    "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane imported';"
+    "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
+    "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
+
+/*
+ * What belongs to another role or has dependents stays, and so does a schema that this role could
+ * not make again.
+ */
+static const char drop_if_unused[] =
+    "DO $$ BEGIN"
+    "  IF EXISTS (SELECT FROM penstock.sources) THEN RETURN; END IF;"
+    "  DROP TABLE penstock.format, penstock.sources, penstock.progress, penstock.tables,"
+    "    penstock.claims;"
+    "  DROP FUNCTION penstock.miscounted;"
+    "  IF has_database_privilege(current_database(), 'CREATE') THEN DROP SCHEMA penstock; END IF;"
+    "EXCEPTION WHEN insufficient_privilege OR dependent_objects_still_exist THEN NULL;"
+    "END $$";
+
+struct presence {
+    bool schema;
+    bool tables;
+};
+
+struct pg_text ledger_key(const struct source_config *source)
+{
+    struct pg_text key;
+
+    (void)snprintf(key.text, sizeof(key.text), "%016" PRIx64, source->stream);
+    return key;
+}
+
+bool ledger_fail(const struct pg *pg, const char *verb, struct error *err)
+{
+    return error_context(err, "could not %s the schema \"penstock\" on the %s", verb, pg_label(pg));
+}
+
+bool ledger_end(struct pg *pg, bool succeeded, struct error *err)
+{
+    struct error ignored;
+
+    if (succeeded) {
+        return pg_run(pg, "COMMIT", PG_NO_PARAMS, err);
+    }
+    /* A connection that has gone silent is still busy with its last command. */
+    if (PQtransactionStatus(pg_raw(pg)) != PQTRANS_ACTIVE) {
+        (void)pg_run(pg, "ROLLBACK", PG_NO_PARAMS, &ignored);
+    }
+    return false;
+}
+
+static bool find_ledger(struct pg *pg, struct presence *found, struct error *err)
+{
+    static const char sql[] =
+        "SELECT c.oid IS NOT NULL FROM pg_namespace n"
+        " LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = 'format'"
+        " WHERE n.nspname = 'penstock'";
+    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return false;
+    }
+    found->schema = PQntuples(result) > 0;
+    found->tables = found->schema && pg_bool(result, 0, 0);
+    PQclear(result);
+    return true;
+}
+
+static bool check_format(struct pg *pg, struct error *err)
+{
+    PGresult *result = pg_query(pg, "SELECT max(version) FROM penstock.format", PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return false;
+    }
+    int64_t version = pg_int(result, 0, 0);
+
+    PQclear(result);
+    if (version > LEDGER_FORMAT) {
+        error_set(err, ERROR_OPERATOR, "it has format %" PRId64 ", and this program knows only %d",
+                  version, LEDGER_FORMAT);
+        return error_hint(err, "Use the newer release of Penstock that wrote it.");
+    }
+    return true;
+}
+
+/* Fails on a ledger that this program must not touch. */
+static bool open_ledger(struct pg *pg, struct presence *found, struct error *err)
+{
+    return find_ledger(pg, found, err) && (!found->tables || check_format(pg, err));
+}
+
+bool ledger_select(struct pg *pg, const struct source_config *source, const char *sql,
+                   PGresult **result, struct error *err)
+{
+    struct presence found = {0};
+
+    *result = NULL;
+    if (!open_ledger(pg, &found, err)) {
+        return ledger_fail(pg, "read", err);
+    }
+    if (found.tables) {
+        *result = pg_query(pg, sql, PG_PARAMS(ledger_key(source).text), err);
+    }
+    return !found.tables || *result != NULL || ledger_fail(pg, "read", err);
+}
+
+static bool create_missing(struct pg *pg, struct error *err)
+{
+    struct presence found = {0};
+
+    if (!open_ledger(pg, &found, err)) {
+        return false;
+    }
+    return found.tables || ((found.schema || pg_run(pg, create_schema, PG_NO_PARAMS, err)) &&
+                            pg_run(pg, create_tables, PG_NO_PARAMS, err) &&
+                            pg_run(pg, "INSERT INTO penstock.format VALUES ($1)",
+                                   PG_PARAMS(pg_int_text(LEDGER_FORMAT).text), err));
+}
+
+bool ledger_install(struct pg *pg, const struct source_config *source, struct error *err)
+{
+    static const char sql[] = "INSERT INTO penstock.sources (stream, name, slot)"
+                              " VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    bool succeeded =
+        pg_run(pg, begin_locked, PG_NO_PARAMS, err) && create_missing(pg, err) &&
+        pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, source->name, source->slot), err);
+
+    return ledger_end(pg, succeeded, err) || ledger_fail(pg, "set up", err);
+}
+
+static bool delete_stream(struct pg *pg, const struct source_config *source, struct error *err)
+{
+    static const char sql[] = "WITH p AS (DELETE FROM penstock.progress WHERE stream = $1),"
+                              " t AS (DELETE FROM penstock.tables WHERE stream = $1),"
+                              " c AS (DELETE FROM penstock.claims WHERE stream = $1)"
+                              " DELETE FROM penstock.sources WHERE stream = $1";
+    struct presence found = {0};
+
+    if (!open_ledger(pg, &found, err)) {
+        return false;
+    }
+    return !found.tables || (pg_run(pg, sql, PG_PARAMS(ledger_key(source).text), err) &&
+                             pg_run(pg, drop_if_unused, PG_NO_PARAMS, err));
+}
+
+bool ledger_remove(struct pg *pg, const struct source_config *source, struct error *err)
+{
+    bool succeeded = pg_run(pg, begin_locked, PG_NO_PARAMS, err) && delete_stream(pg, source, err);
+
+    return ledger_end(pg, succeeded, err) || ledger_fail(pg, "clean up", err);
+}
+
+bool ledger_check_access(struct pg *pg, struct problems *problems, struct error *err)
+{
+    static const char sql[] =
+        "SELECT CASE"
+        "  WHEN n.oid IS NULL THEN"
+        "    CASE WHEN NOT has_database_privilege(current_database(), 'CREATE') THEN"
+        "      format('GRANT CREATE ON DATABASE %I TO %I;', current_database(), current_user) END"
+        "  WHEN c.usable IS NULL THEN"
+        "    CASE WHEN NOT (has_schema_privilege(n.oid, 'USAGE')"
+        "                   AND has_schema_privilege(n.oid, 'CREATE')) THEN"
+        "      format('GRANT USAGE, CREATE ON SCHEMA penstock TO %I;', current_user) END"
+        "  WHEN NOT (c.usable AND has_schema_privilege(n.oid, 'USAGE')) THEN"
+        "    format(E'GRANT USAGE ON SCHEMA penstock TO %1$I;\\nGRANT SELECT, INSERT, UPDATE,'"
+        "           || ' DELETE ON ALL TABLES IN SCHEMA penstock TO %1$I;', current_user) END"
+        " FROM (SELECT) one LEFT JOIN pg_namespace n ON n.nspname = 'penstock',"
+        " LATERAL (SELECT bool_and(has_table_privilege(t.oid, p)) AS usable"
+        "  FROM pg_class t, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p"
+        "  WHERE t.relnamespace = n.oid AND t.relkind = 'r') c";
+    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return ledger_fail(pg, "read", err);
+    }
+    if (!PQgetisnull(result, 0, 0)) {
+        error_hint(problems_add(problems,
+                                "the role on the %s may not keep its progress in the schema "
+                                "\"penstock\"",
+                                pg_label(pg)),
+                   "%s", PQgetvalue(result, 0, 0));
+    }
+    PQclear(result);
+    return true;
+}
+
+bool ledger_may_replace(struct pg *pg, const struct source_config *source, bool *may,
+                        struct error *err)
+{
+    PGresult *result = NULL;
+
+    if (!ledger_select(pg, source, "SELECT FROM penstock.sources WHERE stream = $1 AND may_replace",
+                       &result, err)) {
+        return false;
+    }
+    *may = PQntuples(result) > 0;
+    PQclear(result);
+    return true;
+}
+
+bool ledger_permit_replace(struct pg *pg, const struct source_config *source, struct error *err)
+{
+    return pg_run(pg, "UPDATE penstock.sources SET may_replace = true WHERE stream = $1",
+                  PG_PARAMS(ledger_key(source).text), err) ||
+           ledger_fail(pg, "write to", err);
+}

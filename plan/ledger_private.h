@@ -1,0 +1,25 @@
+/* What the ledger's files share. */
+#ifndef PLAN_LEDGER_PRIVATE_H
+#define PLAN_LEDGER_PRIVATE_H
+
+#include "plan/ledger.h"
+
+/* Begins a transaction whose commit is flushed, whatever the session's setting. */
+#define LEDGER_BEGIN_SQL                                         \
+    "BEGIN; SELECT set_config('synchronous_commit', 'on', true)" \
+    " WHERE current_setting('synchronous_commit') = 'off';"
+
+/* Commits if the work succeeded, and otherwise rolls back, leaving err as it is. */
+bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
+
+/*
+ * Runs a query whose $1 is the stream's key. In a database without a ledger it succeeds with
+ * *result NULL, which PQntuples counts as no rows.
+ */
+bool ledger_select(struct pg *pg, const struct source_config *source, const char *sql,
+                   PGresult **result, struct error *err);
+
+/* Names the ledger and the database in front of the message. Returns false. */
+bool ledger_fail(const struct pg *pg, const char *verb, struct error *err);
+
+#endif
