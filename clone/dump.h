@@ -1,0 +1,25 @@
+/* Finds and runs pg_dump, which supplies the source's schema. */
+#ifndef CLONE_DUMP_H
+#define CLONE_DUMP_H
+
+#include "common/memory.h"
+#include "common/pg.h"
+
+/*
+ * The path of a pg_dump that is at least as new as a server, whose version is as PQserverVersion
+ * gives it. Looks in PATH, then where packages put each version. NULL if there is none.
+ */
+const char *dump_find(int server_version, struct arena *arena, struct error *err);
+
+struct dump_request {
+    struct pg *source;                /* pg_dump connects as this connection did */
+    const struct pg_options *options; /* of that connection */
+    const char *snapshot;
+    const char *const *left_out; /* tables, quoted and qualified */
+    size_t left_out_count;
+};
+
+/* Appends the schema, without owners or grants, as an archive in pg_dump's custom format. */
+bool dump_schema(const struct dump_request *request, struct buf *archive, struct error *err);
+
+#endif
