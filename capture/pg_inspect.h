@@ -61,7 +61,7 @@ void source_table_explain_identity(const struct source_table *table, struct erro
 
 /*
  * Adds what has changed since the publication was made: a problem for the published tables that
- * have lost their identity, and then a warning for the chosen tables that are not published. Each
+ * have lost their identity, and then warnings where the patterns and the publication disagree. Each
  * names a few tables and counts the rest. Both lists may be the same.
  */
 void source_tables_drift(const struct source_tables *tables, const struct source_config *source,
