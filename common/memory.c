@@ -118,6 +118,17 @@ void *arena_zeroed(struct arena *arena, size_t count, size_t size)
     return memset(arena_alloc(arena, total), 0, total);
 }
 
+void *arena_extend(struct arena *arena, void *array, size_t count, size_t size)
+{
+    if (count == 0) {
+        return arena_zeroed(arena, 1, size);
+    }
+    if ((count & (count - 1)) == 0) {
+        return memcpy(arena_zeroed(arena, count * 2, size), array, count * size);
+    }
+    return array;
+}
+
 char *arena_copy(struct arena *arena, const char *data, size_t length)
 {
     char *copy = arena_alloc(arena, length + 1);

@@ -10,6 +10,7 @@
 
 #include "common/pg.h"
 #include "defs/config.h"
+#include "defs/import_def.h"
 #include "defs/table.h"
 #include "plan/ledger.h"
 #include "queue/record.h"
@@ -50,13 +51,6 @@ struct plan_column {
     const struct column_origin *origin; /* where its values come from; for plan_map */
 };
 
-enum load_mode {
-    LOAD_MIRROR,
-    LOAD_MERGE,       /* a duplicate insert updates; an update of a missing row inserts */
-    LOAD_HISTORY,     /* every change becomes a new row */
-    LOAD_SOFT_DELETE, /* a deleted row is kept and marked */
-};
-
 enum load_match {
     MATCH_NONE,   /* only ever inserts */
     MATCH_UNIQUE, /* the key is an immediate unique index of the target */
@@ -77,7 +71,7 @@ struct plan_load {
     const char *sql_scope; /* picks this load's rows from a table that it shares; otherwise NULL */
     bool replaceable;      /* deleting a row and inserting it whole loses nothing */
     bool foldable;         /* only the net change per key matters */
-    bool verbatim;         /* no filter, constant or check: a column is just the source's */
+    bool verbatim;         /* a mirror of all the source's columns, in order, with no check */
     size_t lane_count;     /* 1, unless the table is split */
     const uint32_t *lanes;
     const struct load_rules *rules; /* for plan_map and plan_route */
@@ -117,9 +111,9 @@ struct plan {
 
 struct survey_inputs {
     const struct source_config *config;
-    const struct table_set *definitions;
-    const struct ledger_tables *states; /* may be NULL */
-    struct pg *const *endpoints;        /* a connection for each of config->endpoints */
+    const struct table_set *definitions; /* of all the stream's tables, since they share targets */
+    const struct ledger_tables *states;  /* may be NULL */
+    struct pg *const *endpoints;         /* a connection for each of config->endpoints */
 };
 
 /* Reads the targets' catalogs, changing nothing. A bad import definition is ERROR_USAGE. */

@@ -1,0 +1,45 @@
+/* Answers what a parsed import definition says about a source table. */
+#include "defs/import_def.h"
+
+const struct def_load *import_def_loads(const struct import_def *def,
+                                        const struct table_def *source)
+{
+    const struct def_load *own =
+        lookup_find(&def->load_by_source, source->name.schema, source->name.name);
+
+    return own != NULL ? own
+                       : lookup_find(&def->load_by_source, source->root.schema, source->root.name);
+}
+
+/* A group names target tables, so it stands for a source table only where no load leads there. */
+static bool only_grouped(const struct import_def *def, struct table_name name)
+{
+    return lookup_find(&def->group_by_table, name.schema, name.name) != NULL &&
+           lookup_find(&def->load_by_target, name.schema, name.name) == NULL;
+}
+
+enum table_treatment import_def_treatment(const struct import_def *def,
+                                          const struct table_def *source)
+{
+    if (import_def_loads(def, source) != NULL) {
+        return TREATMENT_LOADED;
+    }
+    if (def->config->import.undefined_tables == UNDEFINED_IMPORT ||
+        def->load_count + def->group_count == 0 || only_grouped(def, source->name) ||
+        only_grouped(def, source->root)) {
+        return TREATMENT_SAME_NAME;
+    }
+    return TREATMENT_IGNORED;
+}
+
+const char *comparison_text(enum comparison comparison)
+{
+    static const char *const texts[COMPARISON_COUNT] = {
+        [COMPARE_EQUAL] = "=",      [COMPARE_UNEQUAL] = "<>",
+        [COMPARE_LESS] = "<",       [COMPARE_LESS_OR_EQUAL] = "<=",
+        [COMPARE_GREATER] = ">",    [COMPARE_GREATER_OR_EQUAL] = ">=",
+        [COMPARE_NULL] = "is null", [COMPARE_NOT_NULL] = "is not null",
+    };
+
+    return texts[comparison];
+}

@@ -1,0 +1,170 @@
+/*
+ * The import definition, sources/NAME.def: its format, load and group statements.
+ *
+ * This is the file as written, checked for all that needs no table to check. Names and literals are
+ * in the stream's encoding. docs/import-definition.md has the grammar.
+ */
+#ifndef DEFS_IMPORT_DEF_H
+#define DEFS_IMPORT_DEF_H
+
+#include "common/lookup.h"
+#include "defs/config.h"
+#include "defs/table.h"
+
+enum {
+    MAX_FORMATS = 4095,
+    MAX_LOADS = 4095,
+    MAX_GROUPS = 128,
+    MAX_CONDITIONS = 64, /* in one filter or range */
+};
+
+#define TRANSACTION_GROUP "trngroup"
+#define OTHER_GROUP "othergrp"
+
+/* A place in the file. Line 0 is nowhere. */
+struct def_place {
+    size_t line;
+    size_t offset;
+};
+
+struct def_name {
+    const char *text;
+    struct def_place at;
+};
+
+struct def_table {
+    struct table_name name;
+    struct def_place at;
+};
+
+enum field_kind {
+    FIELD_COLUMN,
+    FIELD_LITERAL,
+    FIELD_NULL,
+    FIELD_REFLECT_KIND,
+    FIELD_EXTRACT_DATE,
+    FIELD_EXTRACT_TIME,
+    FIELD_EXTRACT_TIMESTAMP,
+    FIELD_REFLECT_DATE,
+    FIELD_REFLECT_TIME,
+    FIELD_REFLECT_TIMESTAMP,
+};
+
+struct def_field {
+    struct def_name name;
+    enum field_kind kind;
+    const char *literal;
+};
+
+struct def_format {
+    struct def_table source;
+    size_t field_count;
+    struct def_field *fields;
+};
+
+enum comparison {
+    COMPARE_EQUAL,
+    COMPARE_UNEQUAL,
+    COMPARE_LESS,
+    COMPARE_LESS_OR_EQUAL,
+    COMPARE_GREATER,
+    COMPARE_GREATER_OR_EQUAL,
+    COMPARE_NULL,
+    COMPARE_NOT_NULL,
+    COMPARISON_COUNT,
+};
+
+struct def_condition {
+    struct def_name column;
+    enum comparison comparison;
+    struct def_name literal; /* "" in a test for NULL */
+};
+
+/* All of them must hold. */
+struct def_conditions {
+    size_t count;
+    struct def_condition *items;
+};
+
+enum load_mode {
+    LOAD_MIRROR,
+    LOAD_MERGE,       /* a duplicate insert updates; an update of a missing row inserts */
+    LOAD_HISTORY,     /* every change becomes a new row */
+    LOAD_SOFT_DELETE, /* a deleted row is kept and marked */
+};
+
+struct def_item {
+    struct def_name field;
+    struct def_name column; /* from "as"; its text is NULL without one */
+};
+
+struct def_load {
+    struct def_place at;
+    size_t item_count; /* 0 for "*" */
+    struct def_item *items;
+    struct def_table source;
+    const struct def_format *format; /* NULL if the source has none */
+    enum load_mode mode;
+    struct def_table target;
+    size_t column_count; /* 0 without a list after the target */
+    struct def_name *columns;
+    struct def_conditions filter;
+    struct def_name mark;  /* for LOAD_SOFT_DELETE */
+    struct def_load *next; /* of the same source */
+};
+
+/* A range or a hash part. */
+struct def_part {
+    size_t endpoint;
+    struct def_conditions conditions;
+};
+
+struct def_group {
+    struct def_name name;
+    size_t table_count;
+    struct def_table *tables;
+    bool hashed;
+    size_t part_count; /* at least 1 */
+    struct def_part *parts;
+};
+
+struct import_def {
+    const struct source_config *config;
+    const char *text;
+    size_t format_count;
+    struct def_format **formats;
+    size_t load_count;
+    struct def_load **loads;
+    size_t group_count;
+    struct def_group **groups;
+    struct lookup format_by_source;
+    struct lookup load_by_source; /* the first of each */
+    struct lookup load_by_target; /* likewise */
+    struct lookup group_by_table;
+};
+
+/* Parses config->definition into the arena. Fails with ERROR_USAGE, returning NULL. */
+const struct import_def *import_def_parse(const struct source_config *config, struct arena *arena,
+                                          struct error *err);
+
+/* Adds the file, the line and a caret to an error that has just been set. Returns false. */
+bool import_def_locate(const struct import_def *def, struct def_place at, struct error *err);
+
+/* The first load that names this table or, failing that, its root. NULL if there is none. */
+const struct def_load *import_def_loads(const struct import_def *def,
+                                        const struct table_def *source);
+
+enum table_treatment {
+    TREATMENT_SAME_NAME, /* goes to the target table of its own name, or of its root's */
+    TREATMENT_LOADED,    /* goes where its loads say, to tables that the user makes */
+    TREATMENT_IGNORED,
+};
+
+/* Needs nothing of the target, so it can be asked before any table exists there. */
+enum table_treatment import_def_treatment(const struct import_def *def,
+                                          const struct table_def *source);
+
+/* "<=", "is null" */
+const char *comparison_text(enum comparison comparison);
+
+#endif

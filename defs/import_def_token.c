@@ -1,0 +1,318 @@
+/*
+ * Tokens as in SQL, and errors that point at them.
+ *
+ * The file's text stays UTF-8, for messages. Each name and literal is converted to the stream's
+ * encoding as it is read, so a comment may hold any character.
+ */
+#include "defs/import_def_token.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdarg.h>
+#include <sys/param.h>
+
+enum {
+    MAX_CHARACTER_BYTES = 4,
+    SHOWN_BYTES = 120, /* of a line, on either side of the caret */
+};
+
+static const char digits[] = "0123456789";
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+static bool is_line_end(char byte)
+{
+    return byte == '\n' || byte == '\r' || byte == '\0';
+}
+
+static void add_caret(struct buf *out, const char *from, const char *at)
+{
+    int utf8 = pg_char_to_encoding("UTF8");
+
+    for (; from < at; from += PQmblenBounded(from, utf8)) {
+        buf_printf(out, "%*s", *from == '\t' ? 1 : MAX(PQdsplen(from, utf8), 0), "");
+    }
+    buf_add_char(out, '^');
+}
+
+bool import_def_locate(const struct import_def *def, struct def_place at, struct error *err)
+{
+    if (at.line == 0) {
+        return false;
+    }
+    const char *fault = def->text + at.offset;
+    const char *from = fault;
+    struct buf shown = {0};
+
+    while (from > def->text && !is_line_end(from[-1]) &&
+           (fault - from < SHOWN_BYTES || is_continuation(*from))) {
+        from--;
+    }
+    for (const char *next = from;
+         !is_line_end(*next) && (next - fault < SHOWN_BYTES || is_continuation(*next)); next++) {
+        buf_add(&shown, iscntrl((unsigned char)*next) ? " " : next, 1);
+    }
+    buf_add_char(&shown, '\n');
+    add_caret(&shown, from, fault);
+    error_detail(err, "%s", buf_text(&shown));
+    buf_free(&shown);
+    return error_context(err, "%s:%zu", def->config->definition_path, at.line);
+}
+
+void parser_fail(struct parser *parser, struct def_place at, const char *hint, const char *format,
+                 ...)
+{
+    va_list arguments;
+
+    if (!parser->failed) {
+        *parser->err = (struct error){.kind = ERROR_USAGE};
+        va_start(arguments, format);
+        (void)vsnprintf(parser->err->message, sizeof(parser->err->message), format, arguments);
+        va_end(arguments);
+        error_hint(parser->err, "%s", hint != NULL ? hint : "");
+        import_def_locate(parser->def, at, parser->err);
+    }
+    parser->failed = true;
+    parser->token = (struct token){TOKEN_END, "", at};
+}
+
+static const char *rest(const struct parser *parser)
+{
+    return parser->def->text + parser->next.offset;
+}
+
+static void skip(struct parser *parser, size_t length)
+{
+    for (; length > 0; length--) {
+        const char *at = rest(parser);
+
+        parser->next.line += at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
+        parser->next.offset++;
+    }
+}
+
+/* Returns how much of the text could be converted from UTF-8. */
+static size_t convert(const char *encoding, struct slice text, struct buf *out)
+{
+    iconv_t converter = iconv_open(encoding, "UTF-8");
+    size_t room = text.length * MAX_CHARACTER_BYTES;
+    char *to = buf_extend(out, room);
+    char *from = (char *)text.data;
+    size_t left = text.length;
+
+    if ((intptr_t)converter != -1) {
+        (void)iconv(converter, &from, &left, &to, &room);
+        (void)iconv_close(converter);
+    }
+    out->length -= room;
+    return text.length - left;
+}
+
+/* iconv's name for one of PostgreSQL's server encodings. */
+static const char *iconv_name(struct arena *arena, const char *encoding)
+{
+    if (strcmp(encoding, "SQL_ASCII") == 0) {
+        return "UTF-8";
+    }
+    if (strcmp(encoding, "EUC_JIS_2004") == 0) {
+        return "EUC-JISX0213";
+    }
+    if (strncmp(encoding, "WIN", strlen("WIN")) == 0) {
+        return arena_printf(arena, "CP%s", encoding + strlen("WIN"));
+    }
+    char *name = arena_text(arena, encoding);
+
+    for (char *at = strchr(name, '_'); at != NULL; at = strchr(at, '_')) {
+        *at = '-';
+    }
+    return name;
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text != '\0' && isascii((unsigned char)*text)) {
+        text++;
+    }
+    return *text == '\0';
+}
+
+static void encode_token(struct parser *parser)
+{
+    const char *encoding = parser->def->config->encoding;
+    struct slice text = slice_of(parser->token.text);
+    struct buf converted = {0};
+
+    if (is_ascii(text.data) || encoding == NULL || encoding[0] == '\0') {
+        return;
+    }
+    if (convert(iconv_name(parser->arena, encoding), text, &converted) == text.length) {
+        parser->token.text = arena_text(parser->arena, buf_text(&converted));
+    } else {
+        parser_fail(parser, parser->token.at, NULL,
+                    "this has a character that the source's encoding, %s, lacks", encoding);
+    }
+    buf_free(&converted);
+}
+
+/* As in SQL, they nest. */
+static void skip_block_comment(struct parser *parser)
+{
+    struct def_place start = parser->next;
+    size_t depth = 0;
+
+    do {
+        const char *at = rest(parser);
+
+        if (*at == '\0') {
+            parser_fail(parser, start, "Close it with */.", "this comment never ends");
+            return;
+        }
+        bool opens = strncmp(at, "/*", 2) == 0;
+        bool closes = strncmp(at, "*/", 2) == 0;
+
+        depth = depth + opens - closes;
+        skip(parser, opens || closes ? 2 : 1);
+    } while (depth > 0);
+}
+
+static void skip_blanks(struct parser *parser)
+{
+    while (!parser->failed) {
+        skip(parser, strspn(rest(parser), " \t\r\n\f\v"));
+        if (strncmp(rest(parser), "--", 2) == 0) {
+            skip(parser, strcspn(rest(parser), "\r\n"));
+        } else if (strncmp(rest(parser), "/*", 2) == 0) {
+            skip_block_comment(parser);
+        } else {
+            return;
+        }
+    }
+}
+
+static void read_quoted(struct parser *parser)
+{
+    const char *start = rest(parser);
+    const char *at = start + 1;
+    struct buf text = {0};
+
+    while (!is_line_end(*at) && (at[0] != *start || at[1] == *start)) {
+        buf_add_char(&text, *at);
+        at += *at == *start ? 2 : 1;
+    }
+    if (*at == *start) {
+        parser->token.kind = *start == '"' ? TOKEN_QUOTED_NAME : TOKEN_STRING;
+        parser->token.text = arena_text(parser->arena, buf_text(&text));
+        skip(parser, (size_t)(at + 1 - start));
+    } else {
+        parser_fail(parser, parser->next, "To put a quote inside quotes, double it.",
+                    "this quote is not closed on its line");
+    }
+    buf_free(&text);
+}
+
+static size_t word_length(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+
+    while (!isascii(*at) || isalnum(*at) || *at == '_' || *at == '$') {
+        at++;
+    }
+    return (size_t)((const char *)at - text);
+}
+
+/* 0 if no number starts here. */
+static size_t number_length(const char *text)
+{
+    size_t sign = *text == '-' || *text == '+';
+    size_t whole = strspn(text + sign, digits);
+    size_t length = sign + whole;
+
+    if (text[length] == '.' && isdigit((unsigned char)text[length + 1])) {
+        length += 1 + strspn(text + length + 1, digits);
+    } else if (whole == 0) {
+        return 0;
+    }
+    if (text[length] == 'e' || text[length] == 'E') {
+        size_t lead = text[length + 1] == '-' || text[length + 1] == '+' ? 2 : 1;
+        size_t exponent = strspn(text + length + lead, digits);
+
+        length += exponent > 0 ? lead + exponent : 0;
+    }
+    return length;
+}
+
+static void read_plain(struct parser *parser)
+{
+    const char *start = rest(parser);
+    size_t length = number_length(start);
+
+    if (length > 0 && word_length(start + length) > 0) {
+        parser_fail(parser, parser->next, "Put a name that starts with a digit in double quotes.",
+                    "this is neither a number nor a name");
+        return;
+    }
+    if (length > 0) {
+        parser->token.kind = TOKEN_NUMBER;
+    } else if (word_length(start) > 0) {
+        parser->token.kind = TOKEN_WORD;
+        length = word_length(start);
+    } else {
+        parser->token.kind = TOKEN_SYMBOL;
+        length = MAX(strspn(start, "<>=!^"), 1);
+    }
+    char *text = arena_copy(parser->arena, start, length);
+
+    for (char *at = text; *at != '\0'; at++) {
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    }
+    parser->token.text = text;
+    skip(parser, length);
+}
+
+void parser_advance(struct parser *parser)
+{
+    struct def_place after_last = parser->next;
+
+    skip_blanks(parser);
+    if (parser->failed || *rest(parser) == '\0') {
+        parser->token = (struct token){TOKEN_END, "", after_last};
+        return;
+    }
+    parser->token.at = parser->next;
+    if (*rest(parser) == '"' || *rest(parser) == '\'') {
+        read_quoted(parser);
+    } else {
+        read_plain(parser);
+    }
+    encode_token(parser);
+}
+
+void parser_start(struct parser *parser)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    struct slice file = parser->def->config->definition;
+    struct slice mark = slice_of(byte_order_mark);
+    struct buf checked = {0};
+
+    if (file.length >= mark.length && memcmp(file.data, mark.data, mark.length) == 0) {
+        file = (struct slice){file.data + mark.length, file.length - mark.length};
+    }
+    size_t valid = 0;
+
+    if (file.length > 0) {
+        valid = convert("UTF-32BE", (struct slice){file.data, strnlen(file.data, file.length)},
+                        &checked);
+    }
+    buf_free(&checked);
+    parser->def->text = arena_copy(parser->arena, file.data, valid);
+    parser->next = (struct def_place){.line = 1};
+    if (valid < file.length) {
+        skip(parser, valid);
+        parser_fail(parser, parser->next, "Save the file as UTF-8.",
+                    "what follows here is not UTF-8 text");
+    }
+    parser_advance(parser);
+}
