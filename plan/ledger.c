@@ -50,6 +50,17 @@ static const char create_tables[] =
     "  schema_name text COLLATE \"C\","
     "  table_name text COLLATE \"C\","
     "  PRIMARY KEY (stream, schema_name, table_name));"
+    "CREATE TABLE penstock.steps ("
+    "  stream text,"
+    "  number bigint,"
+    "  object bigint NOT NULL,"
+    "  phase text NOT NULL,"
+    "  relation oid NOT NULL,"
+    "  endpoint integer NOT NULL,"
+    "  required boolean NOT NULL,"
+    "  label text NOT NULL,"
+    "  statement text NOT NULL,"
+    "  PRIMARY KEY (stream, number));"
     "CREATE FUNCTION penstock.miscounted(bigint, bigint) RETURNS boolean LANGUAGE plpgsql AS $$"
     "BEGIN"
     "  IF $1 IS DISTINCT FROM $2 THEN"
@@ -61,6 +72,7 @@ static const char create_tables[] =
     "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
     "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane imported';"
     "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
+    "COMMENT ON TABLE penstock.steps IS 'The statements that a clone has yet to run';"
     "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
 
 /*
@@ -71,7 +83,7 @@ static const char drop_if_unused[] =
     "DO $$ BEGIN"
     "  IF EXISTS (SELECT FROM penstock.sources) THEN RETURN; END IF;"
     "  DROP TABLE penstock.format, penstock.sources, penstock.progress, penstock.tables,"
-    "    penstock.claims;"
+    "    penstock.claims, penstock.steps;"
     "  DROP FUNCTION penstock.miscounted;"
     "  IF has_database_privilege(current_database(), 'CREATE') THEN DROP SCHEMA penstock; END IF;"
     "EXCEPTION WHEN insufficient_privilege OR dependent_objects_still_exist THEN NULL;"
@@ -193,6 +205,7 @@ static bool delete_stream(struct pg *pg, const struct source_config *source, str
 {
     static const char sql[] = "WITH p AS (DELETE FROM penstock.progress WHERE stream = $1),"
                               " t AS (DELETE FROM penstock.tables WHERE stream = $1),"
+                              " s AS (DELETE FROM penstock.steps WHERE stream = $1),"
                               " c AS (DELETE FROM penstock.claims WHERE stream = $1)"
                               " DELETE FROM penstock.sources WHERE stream = $1";
     struct presence found = {0};

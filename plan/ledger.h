@@ -6,6 +6,7 @@
  *   penstock.progress  a row per lane, moved in the same transaction as the lane's data
  *   penstock.tables    a row per source table: its state, and the position of its clone
  *   penstock.claims    a row per target table that a stream writes to
+ *   penstock.steps     a row per statement that a clone has yet to run
  *
  * Every database that an endpoint leads to has the first three for its own lanes. The tables are
  * listed on the main target. Several streams, also of other installations, can share the schema.
@@ -112,5 +113,42 @@ bool ledger_claim_targets(struct pg *pg, const struct source_config *source,
 /* The target tables that other streams have claimed. */
 bool ledger_foreign_claims(struct pg *pg, const struct source_config *source, struct arena *arena,
                            struct table_name **targets, size_t *count, struct error *err);
+
+/* In the order in which a clone comes to them. */
+enum step_phase {
+    STEP_UNDO,    /* takes an unfinished copy out of another database */
+    STEP_TABLES,  /* before the rows */
+    STEP_INDEXES, /* after the rows of one table */
+    STEP_REST,    /* after the rows of all */
+    STEP_FOREIGN_KEYS,
+};
+
+/* A statement that is owed. Its row goes in the transaction that runs it, so it runs once. */
+struct ledger_step {
+    int64_t number;
+    int64_t object; /* the number of the step that creates what this one belongs to */
+    enum step_phase phase;
+    relation_id relation; /* for STEP_INDEXES */
+    size_t endpoint;      /* for STEP_UNDO */
+    bool required;        /* otherwise the clone may go on without it */
+    const char *label;    /* "index public.orders_by_date" */
+    const char *sql;
+};
+
+struct ledger_steps {
+    size_t count;
+    struct ledger_step *steps; /* in order of number */
+};
+
+bool ledger_read_steps(struct pg *pg, const struct source_config *source, struct arena *arena,
+                       struct ledger_steps *steps, struct error *err);
+
+/* Adds all of them or none, in one durable transaction of its own. */
+bool ledger_add_steps(struct pg *pg, const struct source_config *source,
+                      const struct ledger_steps *steps, struct error *err);
+
+/* Appends the statement that deletes one step, or all the steps of its object. */
+void ledger_add_step_deletion(struct buf *sql, const struct source_config *source,
+                              const struct ledger_step *step, bool whole_object);
 
 #endif
