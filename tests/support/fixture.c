@@ -5,8 +5,7 @@
 #include "common/clock.h"
 
 enum {
-    PATIENCE_MS = 60000,
-    LONGEST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 100
 };
 
 struct deferred {
@@ -104,9 +103,9 @@ void fixture_be_patient(struct patience *patience, const char *awaited)
         patience->since_ms = clock_steady_ms();
     }
     int64_t waited_ms = clock_steady_ms() - patience->since_ms;
-    int64_t pause_ms = 2 + waited_ms / 4;
+    int64_t pause_ms = 2 + waited_ms / 8;
 
-    if (waited_ms > PATIENCE_MS) {
+    if (waited_ms > 1000 * strtoll(fixture_setting("PATIENCE", "60"), NULL, 10)) {
         fixture_fail("gave up waiting for %s", awaited);
     }
     clock_sleep_ms(pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS);

@@ -31,7 +31,7 @@ void fixture_end(bool failed);
 /* An environment variable, or the fallback if it is unset or empty. */
 const char *fixture_setting(const char *name, const char *fallback);
 
-/* Evaluates the condition again and again until it holds; fails the test after a minute. */
+/* Evaluates the condition until it holds. Like every wait, fails after $PATIENCE seconds (60). */
 #define WAIT_UNTIL(condition)                            \
     for (struct patience patience_ = {0}; !(condition);) \
     fixture_be_patient(&patience_, __FILE__ ": " #condition)

@@ -20,13 +20,13 @@ static char root[PATH_MAX];
 static pid_t owner;
 static struct arena paths;
 
-static bool works_in(long pid, const char *directory)
+bool scratch_holds_process(const char *directory, pid_t pid)
 {
     char link[64];
     char path[PATH_MAX + 1] = "";
     size_t length = strlen(directory);
 
-    (void)snprintf(link, sizeof(link), "/proc/%ld/cwd", pid);
+    (void)snprintf(link, sizeof(link), "/proc/%d/cwd", pid);
     return readlink(link, path, PATH_MAX) > 0 && strncmp(path, directory, length) == 0 &&
            (path[length] == '\0' || path[length] == '/');
 }
@@ -40,10 +40,10 @@ size_t scratch_signal_processes(const char *directory, int signal_number)
         return 0;
     }
     for (const struct dirent *entry; (entry = readdir(processes)) != NULL;) {
-        long pid = strtol(entry->d_name, NULL, 10);
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-        if (pid > 0 && pid != getpid() && works_in(pid, directory)) {
-            count += kill((pid_t)pid, signal_number) == 0;
+        if (pid > 0 && pid != getpid() && scratch_holds_process(directory, pid)) {
+            count += kill(pid, signal_number) == 0;
         }
     }
     closedir(processes);

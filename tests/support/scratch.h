@@ -7,6 +7,7 @@
 #ifndef TESTS_SUPPORT_SCRATCH_H
 #define TESTS_SUPPORT_SCRATCH_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -20,8 +21,10 @@ const char *scratch_file(const char *name, const char *text);
 char *scratch_read(const char *path);
 void scratch_write(const char *path, const char *text);
 
-/* Counts the processes whose current directory is at or below this one, and signals them (0: no).
- */
+/* Whether the process lives, with its current directory at or below this one. */
+bool scratch_holds_process(const char *directory, pid_t pid);
+
+/* Signals all such processes and counts them. Signal 0 only counts. */
 size_t scratch_signal_processes(const char *directory, int signal_number);
 
 /* Kills those processes, and removes the directory with all that it holds. */
