@@ -244,7 +244,7 @@ static bool with_parent(const char *path, bool (*act)(const char *, struct error
 
 bool file_replace(const char *path, struct slice contents, struct error *err)
 {
-    char *draft = memory_printf("%s.new", path);
+    char *draft = memory_printf("%s" FILE_DRAFT_SUFFIX, path);
     struct file file;
     bool ok = file_open(&file, draft, FILE_EMPTY, err) && file_write(&file, 0, contents, err) &&
               file_sync(&file, err) && file_rename(draft, path, err);

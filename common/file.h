@@ -12,6 +12,8 @@
 
 #include "common/bytes.h"
 
+#define FILE_DRAFT_SUFFIX ".new"
+
 /* Zero-initialized, it is closed. */
 struct file {
     char *path;

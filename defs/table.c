@@ -216,7 +216,6 @@ const struct table_def *table_set_find(const struct table_set *set, table_id id)
     if (set->count == 0 || id == 0) {
         return NULL;
     }
-    /* Ids have gaps only after the status file has been rebuilt. */
     if (id <= set->count && set->tables[id - 1]->id == id) {
         return set->tables[id - 1];
     }

@@ -1,7 +1,7 @@
 /*
  * The queue of one source: the files data/NAME/queue.*, and the status file beside them.
  *
- * One process writes (writer.h) and any number read (reader.h).
+ * One process writes (writer.h) and any number read (reader.h). block.h specifies the format.
  */
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H

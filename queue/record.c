@@ -5,6 +5,24 @@ enum {
     BEGIN_BYTES = 3 * sizeof(uint64_t)
 };
 
+void record_add_begin(struct buf *out, const struct transaction *transaction)
+{
+    size_t body_at = record_open(out, RECORD_BEGIN);
+
+    buf_add_u64(out, transaction->number);
+    buf_add_u64(out, transaction->commit_start);
+    buf_add_u64(out, (uint64_t)transaction->committed_at);
+    record_close(out, body_at);
+}
+
+void record_add_commit(struct buf *out, source_pos commit_end)
+{
+    size_t body_at = record_open(out, RECORD_COMMIT);
+
+    buf_add_u64(out, commit_end);
+    record_close(out, body_at);
+}
+
 static void add_row(struct buf *out, const struct value *row, size_t column_count)
 {
     for (size_t i = 0; i < column_count; i++) {

@@ -91,6 +91,9 @@ static inline void record_close(struct buf *out, size_t body_at)
     store_u32(out->data + body_at - sizeof(uint32_t), (uint32_t)(out->length - body_at));
 }
 
+void record_add_begin(struct buf *out, const struct transaction *transaction);
+void record_add_commit(struct buf *out, source_pos commit_end);
+
 /* Writes an insert, update or delete whole. */
 void record_add_change(struct buf *out, table_id table, size_t column_count,
                        const struct change *change);

@@ -13,7 +13,10 @@
 
 struct queue_writer;
 
-/* Recovers: finds the last whole transaction, makes it durable, and rebuilds a bad status file. */
+/*
+ * Recovers: finds the last whole transaction, makes it durable, and rebuilds a bad status file.
+ * Fails while another writer has the queue. The options' directory must outlive the writer.
+ */
 struct queue_writer *queue_writer_open(const struct queue_options *options, struct error *err);
 
 /* Whatever has not been synced may be lost. Takes NULL. */
@@ -46,7 +49,7 @@ bool queue_writer_abandon(struct queue_writer *writer, struct error *err);
 /* A block's worth of records is waiting for queue_writer_write. Cheap enough for every record. */
 bool queue_writer_wants_write(const struct queue_writer *writer);
 
-/* Writes what is waiting, without making it durable. */
+/* Writes what is waiting, without making it durable. Call it between records. */
 bool queue_writer_write(struct queue_writer *writer, struct error *err);
 
 /* There are committed transactions, or an advance, that a sync would make durable. */

@@ -1,0 +1,108 @@
+/* Encodes and checks the blocks that block.h specifies. */
+#include "queue/block.h"
+
+#include <xxhash.h>
+
+enum {
+    MAGIC = 0x50535142, /* "PSQB" */
+    FLAG_INSIDE = 1,
+    VERSION_SHIFT = 16,
+
+    MAGIC_AT = 8,
+    VERSION_AND_FLAGS_AT = 12,
+    START_AT = 24,
+    CHECKSUM_AT = 32,
+    DURABLE_END_AT = 40,
+    STATE_AT = 48,
+
+    /* Within a state. */
+    LAST_AT = 8,
+    LAST_COMMIT_AT = 16,
+    COMMITTED_AT_AT = 24,
+    POSITION_AT = 32,
+    HISTORY_AT = 40,
+    LAST_TABLE_AT = 44,
+};
+
+void queue_state_store(char *at, const struct queue_state *state)
+{
+    store_u64(at, state->end);
+    store_u64(at + LAST_AT, state->last);
+    store_u64(at + LAST_COMMIT_AT, state->last_commit);
+    store_u64(at + COMMITTED_AT_AT, (uint64_t)state->last_committed_at);
+    store_u64(at + POSITION_AT, state->position);
+    store_u32(at + HISTORY_AT, state->history);
+    store_u32(at + LAST_TABLE_AT, state->last_table);
+}
+
+struct queue_state queue_state_load(const char *at)
+{
+    return (struct queue_state){
+        .end = load_u64(at),
+        .last = load_u64(at + LAST_AT),
+        .last_commit = load_u64(at + LAST_COMMIT_AT),
+        .last_committed_at = (wall_time_us)load_u64(at + COMMITTED_AT_AT),
+        .position = load_u64(at + POSITION_AT),
+        .history = load_u32(at + HISTORY_AT),
+        .last_table = load_u32(at + LAST_TABLE_AT),
+    };
+}
+
+static uint64_t header_checksum(const char *header)
+{
+    return XXH3_64bits(header + MAGIC_AT, BLOCK_HEADER_BYTES - MAGIC_AT);
+}
+
+static uint64_t body_checksum(const char *data, const struct block *block)
+{
+    return XXH3_64bits(data + BLOCK_HEADER_BYTES, block_size(block) - BLOCK_HEADER_BYTES);
+}
+
+/* 0 for what is no header of any version. */
+static uint32_t version_of(const char *header)
+{
+    return load_u32(header + MAGIC_AT) == MAGIC
+               ? load_u32(header + VERSION_AND_FLAGS_AT) >> VERSION_SHIFT
+               : 0;
+}
+
+void block_seal(char *data, const struct block *block)
+{
+    store_u64(data + block_size(block) - BLOCK_TRAILER_BYTES, block->start);
+    store_u32(data + MAGIC_AT, MAGIC);
+    store_u32(data + VERSION_AND_FLAGS_AT,
+              QUEUE_FORMAT_VERSION << VERSION_SHIFT | (block->state.inside ? FLAG_INSIDE : 0U));
+    store_u64(data + BLOCK_STREAM_AT, block->stream);
+    store_u64(data + START_AT, block->start);
+    store_u64(data + CHECKSUM_AT, body_checksum(data, block));
+    store_u64(data + DURABLE_END_AT, block->durable_end);
+    queue_state_store(data + STATE_AT, &block->state);
+    store_u64(data, header_checksum(data));
+}
+
+bool block_parse(const char *header, struct block *block)
+{
+    if (version_of(header) != QUEUE_FORMAT_VERSION || load_u64(header) != header_checksum(header)) {
+        return false;
+    }
+    *block = (struct block){
+        .stream = load_u64(header + BLOCK_STREAM_AT),
+        .start = load_u64(header + START_AT),
+        .durable_end = load_u64(header + DURABLE_END_AT),
+        .state = queue_state_load(header + STATE_AT),
+        .checksum = load_u64(header + CHECKSUM_AT),
+    };
+    block->state.inside = (load_u32(header + VERSION_AND_FLAGS_AT) & FLAG_INSIDE) != 0;
+    return block->state.end > block->start &&
+           block_size(block) >= BLOCK_HEADER_BYTES + BLOCK_TRAILER_BYTES;
+}
+
+bool block_is_newer(const char *header)
+{
+    return version_of(header) > QUEUE_FORMAT_VERSION;
+}
+
+bool block_verify(const char *data, const struct block *block)
+{
+    return block->checksum == body_checksum(data, block);
+}

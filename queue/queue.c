@@ -1,0 +1,87 @@
+/* What is done to a queue as a whole, without a writer. */
+#include "queue/queue.h"
+
+#include <stdlib.h>
+
+#include "queue/recovery.h"
+#include "queue/status.h"
+#include "queue/writer.h"
+
+static bool check_no_queue(const struct queue_options *options, struct error *err)
+{
+    struct queue_files files = {0};
+    bool ok = queue_files_list(options, &files, err);
+
+    if (ok && files.count > 0) {
+        error_set(err, ERROR_USAGE, "\"%s\" already holds a queue", options->directory);
+        ok = error_hint(err, "If its changes are not needed, remove that directory.");
+    }
+    free(files.starts);
+    return ok;
+}
+
+bool queue_create(const struct queue_options *options, source_pos position, uint32_t history,
+                  const struct table_set *tables, struct error *err)
+{
+    struct queue_tip tip = {
+        .state = {.position = position, .history = history, .last_table = table_set_last(tables)},
+    };
+
+    return directory_make(options->directory, err) && check_no_queue(options, err) &&
+           queue_file_create(options, tables, &tip, err) &&
+           queue_status_save(options, &tip, tables, err);
+}
+
+bool queue_destroy(const struct queue_options *options, struct error *err)
+{
+    static const char *const others[] = {
+        QUEUE_STATUS_NAME,
+        QUEUE_STATUS_NAME FILE_DRAFT_SUFFIX,
+        QUEUE_DRAFT_NAME,
+    };
+    struct queue_files files = {0};
+    bool ok = queue_files_list(options, &files, err) &&
+              queue_files_remove_oldest(options, &files, files.count, err);
+
+    for (size_t i = 0; ok && i < COUNT_OF(others); i++) {
+        ok = file_remove(queue_path_of(options, others[i]).text, err);
+    }
+    free(files.starts);
+    return ok;
+}
+
+bool queue_inspect(const struct queue_options *options, struct queue_extent *extent,
+                   struct table_set *tables, struct error *err)
+{
+    struct recovery found;
+    bool ok = recovery_scan(options, &found, tables, err);
+
+    if (ok) {
+        *extent = recovery_extent(&found.files, &found.boundary.state);
+    } else {
+        table_set_free(tables);
+    }
+    free(found.files.starts);
+    return ok;
+}
+
+bool queue_load_tables(const struct queue_options *options, struct table_set *tables,
+                       struct error *err)
+{
+    struct queue_tip checkpoint;
+    struct queue_extent extent;
+
+    return queue_status_load(options, &checkpoint, tables, err) &&
+           (checkpoint.state.end != 0 || queue_inspect(options, &extent, tables, err));
+}
+
+bool queue_shed(const struct queue_options *options, queue_pos released, struct error *err)
+{
+    struct queue_files files = {0};
+    bool ok =
+        queue_files_list(options, &files, err) &&
+        queue_files_remove_oldest(options, &files, queue_files_released(&files, released), err);
+
+    free(files.starts);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* The status file, which block.h specifies. For queue/ only. */
+#ifndef QUEUE_STATUS_H
+#define QUEUE_STATUS_H
+
+#include "common/sealed.h"
+#include "queue/files.h"
+
+extern const struct sealed_format queue_status_format;
+
+bool queue_status_save(const struct queue_options *options, const struct queue_tip *checkpoint,
+                       const struct table_set *tables, struct error *err);
+
+/*
+ * Fills the checkpoint, all but its head_end, and the empty set. A file that is missing, damaged or
+ * another stream's is no failure: it leaves the set empty and the checkpoint zero.
+ */
+bool queue_status_load(const struct queue_options *options, struct queue_tip *checkpoint,
+                       struct table_set *tables, struct error *err);
+
+#endif
