@@ -15,4 +15,7 @@ const char *pg_event_sql(struct arena *arena, const struct source_config *source
 bool pg_event_raise(struct pg *pg, const struct source_config *source, uint8_t code,
                     source_pos *position, struct error *err);
 
+/* Finds the code in a message from the stream. False if the message is somebody else's. */
+bool pg_event_parse(const char *secret, const char *prefix, struct slice content, uint8_t *code);
+
 #endif

@@ -37,6 +37,9 @@ PGconn *pg_raw(const struct pg *pg);
 const char *pg_label(const struct pg *pg);
 int pg_backend_pid(const struct pg *pg);
 
+/* Asks, over a new connection, whether the server is still working on this one's command. */
+bool pg_backend_is_busy(const struct pg *pg);
+
 /* Text parameters; a NULL element is SQL's NULL. */
 struct pg_params {
     const char *const *values;

@@ -11,7 +11,4 @@ struct pg {
     char *copy_row;
 };
 
-/* Asks, over a new connection, whether the server is still working on this one's command. */
-bool pg_backend_is_busy(const struct pg *pg);
-
 #endif

@@ -1,0 +1,52 @@
+/*
+ * What the reception loop asks of a source, whatever its kind.
+ *
+ * An adapter appends whole and partial transactions to the queue's writer, but never writes or
+ * syncs it: the loop does that, and then lets the adapter tell the source.
+ */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include "defs/config.h"
+#include "queue/writer.h"
+
+struct capture;
+
+enum capture_read {
+    CAPTURE_MORE, /* more is on its way: read again at once */
+    CAPTURE_DRY,  /* sync, confirm, and wait as capture_wait says before reading again */
+    CAPTURE_FAILED,
+};
+
+struct capture_wait {
+    int fd; /* to poll for input; -1 for none */
+    int64_t timeout_ms;
+};
+
+/*
+ * Connects to nothing yet. The adapter keeps bulk_gear, source_end, changes and warning up to date
+ * on the board. Both arguments must outlive it.
+ */
+struct capture *capture_new(const struct source_config *source, struct board_reception *board);
+void capture_free(struct capture *capture);
+
+/* Goes on from the writer's durable end, where it must stand. Refuses to cross a gap. */
+bool capture_connect(struct capture *capture, struct queue_writer *writer, struct error *err);
+
+/* Due after any failure, and harmless to repeat. The caller abandons the open transaction. */
+void capture_disconnect(struct capture *capture);
+
+/* Takes in what has arrived, until the writer wants a write at the latest. */
+enum capture_read capture_read(struct capture *capture, struct error *err);
+struct capture_wait capture_wait(const struct capture *capture);
+
+/*
+ * Tells the source that it may forget what is durable, where that is cheap. While not reading, call
+ * it several times a second, which keeps the connection alive.
+ */
+bool capture_confirm(struct capture *capture, struct error *err);
+
+/* Does the same whatever it costs, before disconnecting for long. */
+bool capture_settle(struct capture *capture, struct error *err);
+
+#endif

@@ -1,0 +1,272 @@
+/*
+ * The bulk gear: pulls the backlog in chunks, which spares the source a system call per message.
+ *
+ * A chunk is peeked, made durable, and only then consumed by advancing the slot. The source builds
+ * it whole, in temporary files, before it sends any; and both the peek and the advance read the WAL
+ * again from the slot's restart position. So the first chunk is small, to give import something to
+ * do, and the later ones grow.
+ */
+#include "capture/pg_capture.h"
+
+#include <sys/param.h>
+
+#include "common/log.h"
+#include "common/sql.h"
+
+#define MEGABYTE (UINT64_C(1) << 20)
+
+/* All in bytes of WAL. */
+#define MIN_BACKLOG (8 * MEGABYTE) /* less than this is streamed */
+#define FIRST_CHUNK (16 * MEGABYTE)
+#define MAX_CHUNK (256 * MEGABYTE)
+#define MAX_SPAN (1024 * MEGABYTE) /* from the restart position to a chunk's end */
+
+enum {
+    CHUNK_GROWTH = 3,
+    MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
+    MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
+    BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */
+    MESSAGES_PER_READ = 16384,
+
+    /* COPY's binary format. */
+    COPY_HEADER_BYTES = 19,
+    COPY_TRAILER = 0xFFFF,
+};
+
+/* Only some roles may limit temporary files; for the others the chunk's size has to do. */
+static const char prepare_session[] =
+    "SET work_mem = '32MB'; SET client_connection_check_interval = '1s'";
+static const char limit_temporary_files[] =
+    "SELECT set_config('temp_file_limit', '2GB', false)"
+    " FROM pg_settings WHERE name = 'temp_file_limit' AND setting = '-1'";
+
+/* In earlier releases, advancing a slot could free catalog rows that decoding still needed. */
+static bool advances_safely(int version)
+{
+    static const int first_safe[] = {140018, 150013, 160009, 170005};
+
+    for (size_t i = 0; i < COUNT_OF(first_safe); i++) {
+        if (version / 10000 == first_safe[i] / 10000) {
+            return version >= first_safe[i];
+        }
+    }
+    return true;
+}
+
+bool pg_bulk_pays(const struct capture *capture)
+{
+    const struct pg_slot *slot = &capture->slot;
+    source_pos from = MAX(slot->confirmed, queue_writer_extent(capture->writer)->position);
+    uint64_t backlog = slot->source_end - MIN(from, slot->source_end);
+    uint64_t reread = from - MIN(slot->restart, from);
+
+    return backlog >= MIN_BACKLOG && reread <= backlog * MAX_REREAD_RATIO &&
+           reread + MAX_CHUNK <= MAX_SPAN && clock_steady_ms() >= capture->bulk.barred_until_ms &&
+           advances_safely(PQserverVersion(pg_raw(capture->catalog)));
+}
+
+static source_pos choose_chunk_end(struct capture *capture)
+{
+    const struct pg_slot *slot = &capture->slot;
+    uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
+    uint64_t size = MIN(MAX(capture->bulk.chunk_bytes, reread), MAX_CHUNK);
+    uint64_t backlog = slot->source_end - slot->confirmed;
+
+    capture->bulk.chunk_bytes = size * CHUNK_GROWTH;
+
+    /* A small remainder would cost a whole pass of its own. */
+    return backlog <= MIN(size * 2, MAX_CHUNK) ? slot->source_end : slot->confirmed + size;
+}
+
+static bool ask_for_chunk(struct capture *capture, struct error *err)
+{
+    struct pg_bulk *bulk = &capture->bulk;
+    struct arena arena = {0};
+
+    bulk->phase = BULK_ASKED;
+    bulk->chunk_end = choose_chunk_end(capture);
+    bulk->messages = 0;
+    capture->heard_at_ms = clock_steady_ms();
+
+    const char *name = capture->source->slot;
+    const char *sql = arena_printf(
+        &arena,
+        "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes(%s, '" SOURCE_POS_FORMAT
+        "', %d, 'proto_version', '1', 'publication_names', %s, 'messages', 'true'))"
+        " TO STDOUT (FORMAT binary)",
+        sql_literal(&arena, name), SOURCE_POS_ARGS(bulk->chunk_end), MAX_CHUNK_MESSAGES,
+        sql_literal(&arena, sql_name(&arena, name)));
+    bool sent = PQsendQuery(pg_raw(capture->feed), sql) == 1;
+
+    arena_free(&arena);
+    return sent ? pg_flush(capture->feed, err) : pg_fail(capture->feed, NULL, err);
+}
+
+bool pg_bulk_start(struct capture *capture, struct error *err)
+{
+    struct error ignored;
+
+    if (!pg_capture_open_feed(capture, false, err)) {
+        return false;
+    }
+    /* Neither is essential, and a lost connection shows in the next step. */
+    (void)pg_run(capture->feed, prepare_session, PG_NO_PARAMS, &ignored);
+    (void)pg_run(capture->feed, limit_temporary_files, PG_NO_PARAMS, &ignored);
+    capture->bulk.chunk_bytes = FIRST_CHUNK;
+    return ask_for_chunk(capture, err);
+}
+
+static enum capture_read await_chunk(struct capture *capture, struct error *err)
+{
+    PGconn *raw = pg_raw(capture->feed);
+
+    if (PQconsumeInput(raw) != 1) {
+        pg_fail(capture->feed, NULL, err);
+        return CAPTURE_FAILED;
+    }
+    if (PQisBusy(raw)) {
+        return CAPTURE_DRY;
+    }
+    PGresult *result = pg_finish(capture->feed, err);
+
+    if (result == NULL) {
+        pg_capture_explain(capture, err);
+        return CAPTURE_FAILED;
+    }
+    PQclear(result);
+    capture->bulk.phase = BULK_BUILDING;
+    return CAPTURE_MORE;
+}
+
+/* Each CopyData message is one row, and the first also has the header of the whole. */
+static bool handle_row(struct capture *capture, struct slice row, struct error *err)
+{
+    struct scan scan = scan_of(row);
+
+    if (capture->bulk.phase == BULK_BUILDING) {
+        capture->bulk.phase = BULK_COPYING;
+        (void)scan_bytes(&scan, COPY_HEADER_BYTES);
+
+        /* A peek says nothing of where it began, but a slot only ever moves forward. */
+        if (!pg_capture_check_start(capture, err)) {
+            return false;
+        }
+    }
+    if (scan_u16(&scan) == COPY_TRAILER) {
+        return true;
+    }
+    capture->bulk.messages++;
+    return pgoutput_decode(&capture->intake.decoder, scan_slice(&scan), err);
+}
+
+/* A chunk that met the limit on messages is known to reach only to its last commit. */
+static bool end_chunk(struct capture *capture, struct error *err)
+{
+    struct pg_bulk *bulk = &capture->bulk;
+
+    if (capture->intake.decoder.in_transaction) {
+        return error_set(err, ERROR_RETRY, "the source ended a chunk within a transaction");
+    }
+    if (bulk->messages < MAX_CHUNK_MESSAGES && !pg_intake_reach(capture, bulk->chunk_end, err)) {
+        return false;
+    }
+    if (bulk->messages == 0) {
+        bulk->chunk_bytes = MAX_CHUNK; /* probably within a large transaction */
+    }
+    pg_intake_record(capture);
+    bulk->phase = BULK_COPIED;
+    return true;
+}
+
+static enum capture_read read_rows(struct capture *capture, struct error *err)
+{
+    for (int count = 0; count < MESSAGES_PER_READ; count++) {
+        char *row = NULL;
+        int length = 0;
+
+        if (!pg_capture_take(capture, true, &row, &length, err)) {
+            return CAPTURE_FAILED;
+        }
+        if (length <= 0) {
+            return length == 0 || end_chunk(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
+        }
+        bool handled = handle_row(capture, (struct slice){row, (size_t)length}, err);
+
+        PQfreemem(row);
+        if (!handled) {
+            return CAPTURE_FAILED;
+        }
+        if (queue_writer_wants_write(capture->writer)) {
+            break;
+        }
+    }
+    return CAPTURE_MORE;
+}
+
+bool pg_bulk_advance_slot(struct capture *capture, struct error *err)
+{
+    source_pos position = pg_intake_confirmable(capture);
+
+    if (position > capture->slot.confirmed &&
+        !pg_run(capture->catalog, "SELECT pg_replication_slot_advance($1, $2)",
+                PG_PARAMS(capture->source->slot, pg_lsn_text(position).text), err)) {
+        return pg_capture_explain(capture, err);
+    }
+    return pg_capture_check_slot(capture, err);
+}
+
+static bool next_chunk(struct capture *capture, struct error *err)
+{
+    if (!pg_watch_publication(capture, err) || !pg_bulk_advance_slot(capture, err)) {
+        return false;
+    }
+    capture->shifting = !pg_bulk_pays(capture);
+    if (capture->shifting) {
+        return true;
+    }
+    pg_intake_start(capture);
+    return ask_for_chunk(capture, err);
+}
+
+static enum capture_read read_phase(struct capture *capture, struct error *err)
+{
+    if (capture->bulk.phase == BULK_COPIED) {
+        return next_chunk(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
+    }
+    return capture->bulk.phase == BULK_ASKED ? await_chunk(capture, err) : read_rows(capture, err);
+}
+
+/* Streaming needs no temporary files and no function privileges, so it may work where this fails.
+ */
+static bool was_refused(const struct capture *capture, const struct error *err)
+{
+    bool is_limit = strncmp(err->sqlstate, "53", 2) == 0 || error_is_sqlstate(err, "57014");
+
+    return capture->bulk.phase != BULK_COPYING && err->sqlstate[0] != '\0' &&
+           (is_limit || err->kind == ERROR_OPERATOR);
+}
+
+enum capture_read pg_bulk_read(struct capture *capture, struct error *err)
+{
+    enum capture_read outcome = read_phase(capture, err);
+
+    if (outcome == CAPTURE_FAILED && was_refused(capture, err)) {
+        log_warning("the source refused the bulk gear: %s", err->message);
+        capture->bulk.barred_until_ms = clock_steady_ms() + BARRED_MS;
+        capture->shifting = true;
+        return CAPTURE_DRY;
+    }
+    if (outcome == CAPTURE_DRY && capture->bulk.phase != BULK_COPIED &&
+        pg_capture_silence_ms(capture) >= capture->source->source_timeout_ms) {
+        capture->heard_at_ms = clock_steady_ms();
+        return pg_capture_check_alive(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
+    }
+    return outcome;
+}
+
+int64_t pg_bulk_due_at_ms(const struct capture *capture)
+{
+    return capture->bulk.phase == BULK_COPIED
+               ? 0
+               : capture->heard_at_ms + capture->source->source_timeout_ms;
+}

@@ -1,0 +1,133 @@
+/* Shared by the files that implement capture.h for PostgreSQL. */
+#ifndef CAPTURE_PG_CAPTURE_H
+#define CAPTURE_PG_CAPTURE_H
+
+#include "capture/capture.h"
+#include "capture/pg_guard.h"
+#include "capture/pgoutput.h"
+
+/* Decides which of the decoded transactions the queue gets. */
+struct pg_intake {
+    struct pgoutput decoder;
+    source_pos reached;     /* the source has sent all that it committed up to here */
+    source_pos recorded;    /* the writer has been given all up to here */
+    source_pos last_commit; /* the end of the queue's last transaction when the feed began */
+    wall_time_us last_committed_at;
+    bool awaiting_last; /* that transaction has yet to come by again */
+};
+
+struct pg_stream {
+    source_pos confirmed;
+    bool reply_due;
+    int64_t lag_ms;    /* of the latest transaction, from its commit until it was sent */
+    uint64_t messages; /* since the last Begin */
+    int64_t replied_at_ms;
+    int64_t advanced_at_ms;
+};
+
+enum bulk_phase {
+    BULK_ASKED,
+    BULK_BUILDING, /* the COPY has begun, but the source holds the slot until its first row */
+    BULK_COPYING,
+    BULK_COPIED, /* the slot moves once the chunk is durable */
+};
+
+struct pg_bulk {
+    enum bulk_phase phase;
+    source_pos chunk_end;
+    uint64_t chunk_bytes; /* of WAL, for the next chunk */
+    uint64_t messages;
+    int64_t barred_until_ms;
+};
+
+struct capture {
+    const struct source_config *source;
+    struct board_reception *board;
+    struct arena arena;
+    const char *application;
+    struct buf dropped; /* by definition id: whether its table has been logged as dropped */
+
+    /* While connected. */
+    struct queue_writer *writer;
+    struct pg *catalog; /* for checks and definitions; always free for a query */
+    struct pg *feed;    /* brings the changes: a walsender, or a backend in the bulk gear */
+    char server[48];    /* when the server started, which tells the hosts of a list apart */
+    uint32_t timeline;
+    struct pg_slot slot;      /* as last seen */
+    bool publication_skipped; /* the source has warned that it decoded without it */
+    bool in_bulk;
+    bool shifting; /* the other gear takes over once all that was received is durable */
+    bool heard;    /* a message has come since heard_at_ms */
+    bool pinged;   /* and none has come since the ping */
+    int64_t heard_at_ms;
+    int64_t watch_due_at_ms;
+    int64_t gear_chosen_at_ms;
+    struct pg_intake intake;
+    struct pg_stream stream;
+    struct pg_bulk bulk;
+};
+
+/* pg_capture.c */
+
+/* Replaces the feed by a new connection to the same server. */
+bool pg_capture_open_feed(struct capture *capture, bool replication, struct error *err);
+
+/* Refreshes capture->slot, and checks it. */
+bool pg_capture_check_slot(struct capture *capture, struct error *err);
+
+/* Fails unless the slot still stands where the feed was told to begin. */
+bool pg_capture_check_start(struct capture *capture, struct error *err);
+
+/* How long the feed has been silent. Call it whenever it runs dry. */
+int64_t pg_capture_silence_ms(struct capture *capture);
+
+/* Fails unless the feed's server is still at work for it. For when it has long been silent. */
+bool pg_capture_check_alive(struct capture *capture, struct error *err);
+
+/*
+ * Takes the feed's next CopyData message, for PQfreemem. Its length is 0 if none has arrived, and
+ * -1 once the COPY has ended without an error. "busy" says that more is likely to follow.
+ */
+bool pg_capture_take(struct capture *capture, bool busy, char **message, int *length,
+                     struct error *err);
+
+/* Says what an error from decoding means for us. Returns false. */
+bool pg_capture_explain(struct capture *capture, struct error *err);
+
+/* pg_watch.c */
+
+/* Checks the publication. */
+bool pg_watch_publication(struct capture *capture, struct error *err);
+
+/* Does that, and shows on the board what needs attention. Sets watch_due_at_ms. */
+bool pg_watch_source(struct capture *capture, struct error *err);
+
+/* pg_intake.c */
+
+/* Begins anew, for a feed that starts at the slot's position. */
+void pg_intake_start(struct capture *capture);
+
+/* Between transactions: the source has sent all that it committed up to this position. */
+bool pg_intake_reach(struct capture *capture, source_pos position, struct error *err);
+
+/* Between transactions: hands the position reached to the writer, for the next sync. */
+void pg_intake_record(struct capture *capture);
+
+/* How far the slot may be moved. */
+source_pos pg_intake_confirmable(const struct capture *capture);
+
+/* pg_stream.c and pg_bulk.c: the gears, with the contracts of capture.h */
+
+bool pg_stream_start(struct capture *capture, struct error *err);
+enum capture_read pg_stream_read(struct capture *capture, struct error *err);
+int64_t pg_stream_due_at_ms(const struct capture *capture);
+bool pg_stream_confirm(struct capture *capture, struct error *err);
+
+/* By capture->slot: the backlog is worth pulling in bulk, and that is safe. */
+bool pg_bulk_pays(const struct capture *capture);
+bool pg_bulk_start(struct capture *capture, struct error *err);
+enum capture_read pg_bulk_read(struct capture *capture, struct error *err);
+int64_t pg_bulk_due_at_ms(const struct capture *capture);
+bool pg_bulk_advance_slot(struct capture *capture, struct error *err);
+
+#endif

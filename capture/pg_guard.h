@@ -1,0 +1,44 @@
+/*
+ * Checks that a PostgreSQL source can go on from where the queue ends, without a gap.
+ *
+ * What cannot be mended by waiting is ERROR_OPERATOR, with the way out in its hint.
+ */
+#ifndef CAPTURE_PG_GUARD_H
+#define CAPTURE_PG_GUARD_H
+
+#include "common/pg.h"
+#include "defs/config.h"
+#include "queue/queue.h"
+
+struct pg_slot {
+    source_pos restart;   /* decoding begins to read here */
+    source_pos confirmed; /* and yields the transactions that commit from here on */
+    source_pos source_end;
+    int holder;           /* the process that is using it, or 0 */
+    char holder_name[64]; /* its application_name */
+};
+
+/* Over a replication connection: it is the same cluster, and its history includes the queue's. */
+bool pg_guard_history(struct pg *walsender, const struct source_config *source,
+                      const struct queue_extent *extent, uint32_t *timeline, struct error *err);
+
+/* The slot exists, is valid, and has not been consumed beyond "position". */
+bool pg_guard_slot(struct pg *pg, const struct source_config *source, source_pos position,
+                   struct pg_slot *slot, struct error *err);
+
+/* Likewise, and it is free: a process that "application" has left behind on it is ended. */
+bool pg_guard_free_slot(struct pg *pg, const struct source_config *source, const char *application,
+                        source_pos position, struct pg_slot *slot, struct error *err);
+
+/*
+ * The publication still publishes all of every known table. Appends the ids of the definitions
+ * whose tables no longer exist to "dropped", 4 bytes each.
+ */
+bool pg_guard_publication(struct pg *pg, const struct source_config *source,
+                          const struct table_set *known, struct buf *dropped, struct error *err);
+
+/* These fill "err" and return false. */
+bool pg_guard_refuse(struct error *err); /* adds the way out of a gap to the error that is set */
+bool pg_guard_publication_missing(const struct source_config *source, struct error *err);
+
+#endif

@@ -1,0 +1,127 @@
+/*
+ * Puts decoded transactions into the queue, each exactly once.
+ *
+ * The slot may lag the queue, since a crash can undo an acknowledgement. What then comes again is
+ * dropped, and serves as a proof: on the history that we know, the queue's last transaction comes
+ * by again, and nothing else for us lies between it and the queue's position.
+ */
+#include "capture/pg_capture.h"
+
+#include <sys/param.h>
+
+#include "capture/pg_define.h"
+
+static bool refuse_history(source_pos position, struct error *err)
+{
+    error_set(err, ERROR_OPERATOR,
+              "the source has another history: its transactions near " SOURCE_POS_FORMAT
+              " are not those that have been received",
+              SOURCE_POS_ARGS(position));
+    error_detail(err, "cause: the source was restored, or has lost committed transactions");
+    return pg_guard_refuse(err);
+}
+
+static bool open_transaction(void *context, const struct pgoutput_transaction *transaction,
+                             struct buf **records, struct error *err)
+{
+    struct capture *capture = context;
+    const struct pg_intake *intake = &capture->intake;
+
+    if (intake->awaiting_last && transaction->commit_start < intake->last_commit) {
+        *records = NULL;
+        return true;
+    }
+    if (intake->awaiting_last || transaction->commit_start < intake->recorded) {
+        return refuse_history(transaction->commit_start, err);
+    }
+    queue_writer_begin(capture->writer, transaction->commit_start, transaction->committed_at);
+    *records = queue_writer_records(capture->writer);
+    return true;
+}
+
+static const struct table_def *define_table(void *context, const struct table_def *sent,
+                                            struct error *err)
+{
+    struct capture *capture = context;
+    const struct table_set *known = queue_writer_tables(capture->writer);
+    const struct table_def *table = table_set_newest(known, sent->relation);
+    struct table_set completed = {0};
+
+    if (table != NULL && pg_define_matches(table, sent)) {
+        return table;
+    }
+    if (!pg_define_complete(capture->catalog, capture->intake.decoder.transaction.xid, sent, table,
+                            &completed, err)) {
+        return NULL;
+    }
+    table = table_set_find(known, queue_writer_define(capture->writer, completed.tables[0]));
+    table_set_free(&completed);
+    return table;
+}
+
+/* Whoever waits for a marker takes it as proof that nothing before it was left out. */
+static bool admit_marker(void *context, struct error *err)
+{
+    return pg_watch_source(context, err);
+}
+
+static bool commit_transaction(void *context, const struct pgoutput_transaction *transaction,
+                               struct error *err)
+{
+    struct capture *capture = context;
+    struct pg_intake *intake = &capture->intake;
+
+    if (transaction->concerns_us && !intake->awaiting_last) {
+        queue_writer_commit(capture->writer, transaction->commit_end);
+        intake->recorded = transaction->commit_end;
+        atomic_store_explicit(&capture->board->changes,
+                              capture->board->changes + intake->decoder.changes,
+                              memory_order_relaxed);
+    } else if (transaction->concerns_us && transaction->commit_end == intake->last_commit &&
+               transaction->committed_at == intake->last_committed_at) {
+        intake->awaiting_last = false;
+    }
+    return pg_intake_reach(capture, transaction->commit_end, err);
+}
+
+void pg_intake_start(struct capture *capture)
+{
+    const struct queue_extent *extent = queue_writer_extent(capture->writer);
+
+    pgoutput_free(&capture->intake.decoder);
+    capture->intake = (struct pg_intake){
+        .decoder.sink = {capture, open_transaction, define_table, admit_marker, commit_transaction},
+        .decoder.secret = capture->source->secret,
+        .reached = capture->slot.confirmed,
+        .recorded = extent->position,
+        .last_commit = extent->last_commit,
+        .last_committed_at = extent->last_committed_at,
+        .awaiting_last = capture->slot.confirmed < extent->last_commit,
+    };
+}
+
+bool pg_intake_reach(struct capture *capture, source_pos position, struct error *err)
+{
+    struct pg_intake *intake = &capture->intake;
+
+    if (intake->awaiting_last && position >= intake->last_commit) {
+        return refuse_history(intake->last_commit, err);
+    }
+    intake->reached = MAX(intake->reached, position);
+    return true;
+}
+
+void pg_intake_record(struct capture *capture)
+{
+    struct pg_intake *intake = &capture->intake;
+
+    if (intake->reached > intake->recorded) {
+        queue_writer_advance(capture->writer, intake->reached, capture->timeline);
+        intake->recorded = intake->reached;
+    }
+}
+
+source_pos pg_intake_confirmable(const struct capture *capture)
+{
+    return MIN(capture->intake.reached, queue_writer_extent(capture->writer)->position);
+}

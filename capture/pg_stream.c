@@ -1,0 +1,226 @@
+/*
+ * The streaming gear: a walsender sends each transaction as it commits.
+ *
+ * A position that the walsender has merely passed is acknowledged only after the queue has recorded
+ * it, like any other. That is what lets a slot that is ahead of the queue be taken for a gap.
+ */
+#include "capture/pg_capture.h"
+
+#include <sys/param.h>
+
+#include "common/sql.h"
+
+enum {
+    ADVANCE_INTERVAL_MS = 1000, /* each advance costs a sync */
+    REPLY_INTERVAL_MS = 200,    /* between replies that have no news, while they are called for */
+    MESSAGES_PER_READ = 4096,
+
+    /* Past either of these, nobody gains from our waking up for each message. */
+    BUSY_LAG_MS = 50,
+    BUSY_MESSAGES = 200,
+
+    /* The backlog is measured when the stream lags this much, but not too soon after the last time.
+     */
+    SHIFT_LAG_MS = 1000,
+    SHIFT_INTERVAL_MS = 2000,
+};
+
+bool pg_stream_start(struct capture *capture, struct error *err)
+{
+    struct arena arena = {0};
+    const char *slot = sql_name(&arena, capture->source->slot);
+    const char *command =
+        arena_printf(&arena,
+                     "START_REPLICATION SLOT %s LOGICAL " SOURCE_POS_FORMAT
+                     " (proto_version '1', publication_names %s, messages 'true')",
+                     slot, SOURCE_POS_ARGS(capture->slot.confirmed), sql_literal(&arena, slot));
+    bool started = pg_run(capture->feed, command, PG_NO_PARAMS, err);
+
+    arena_free(&arena);
+    capture->stream = (struct pg_stream){0};
+    return started ? pg_capture_check_start(capture, err) : pg_capture_explain(capture, err);
+}
+
+static bool send_reply(struct capture *capture, bool ping, struct error *err)
+{
+    struct pg_stream *stream = &capture->stream;
+    struct buf reply = {0};
+
+    stream->confirmed = pg_intake_confirmable(capture);
+    stream->reply_due = false;
+    stream->replied_at_ms = clock_steady_ms();
+    buf_add_char(&reply, 'r');
+    buf_add_u64(&reply, stream->confirmed); /* written */
+    buf_add_u64(&reply, stream->confirmed); /* flushed */
+    buf_add_u64(&reply, stream->confirmed); /* applied */
+    buf_add_u64(&reply, (uint64_t)(clock_wall_us() - PG_EPOCH_US));
+    buf_add_u8(&reply, ping);
+
+    bool sent = pg_copy_put(capture->feed, buf_slice(&reply), err);
+
+    buf_free(&reply);
+    return sent;
+}
+
+bool pg_stream_confirm(struct capture *capture, struct error *err)
+{
+    const struct pg_stream *stream = &capture->stream;
+
+    if (stream->reply_due || pg_intake_confirmable(capture) > stream->confirmed ||
+        clock_steady_ms() - stream->replied_at_ms >= REPLY_INTERVAL_MS) {
+        return send_reply(capture, false, err);
+    }
+    return true;
+}
+
+static bool handle_keepalive(struct capture *capture, struct scan *body, struct error *err)
+{
+    source_pos position = scan_u64(body);
+
+    (void)scan_u64(body); /* the time */
+    capture->stream.reply_due |= scan_u8(body) != 0;
+    if (capture->intake.decoder.in_transaction) {
+        return true;
+    }
+    return pg_intake_reach(capture, position, err);
+}
+
+static bool handle_message(struct capture *capture, struct slice message, struct error *err)
+{
+    struct pgoutput *decoder = &capture->intake.decoder;
+    struct pg_stream *stream = &capture->stream;
+    struct scan body = scan_of(message);
+
+    if (scan_u8(&body) == 'k') {
+        return handle_keepalive(capture, &body, err);
+    }
+    (void)scan_bytes(&body, 2 * sizeof(source_pos));
+
+    wall_time_us sent_at = pgoutput_time(scan_u64(&body));
+
+    stream->messages = decoder->in_transaction ? stream->messages + 1 : 0;
+    if (!pgoutput_decode(decoder, (struct slice){body.next, body.left}, err)) {
+        return false;
+    }
+    if (stream->messages == 0 && decoder->in_transaction) {
+        stream->lag_ms = sent_at / 1000 - decoder->transaction.committed_at / 1000;
+    }
+    return true;
+}
+
+static bool is_busy(const struct pg_stream *stream)
+{
+    return stream->lag_ms > BUSY_LAG_MS || stream->messages > BUSY_MESSAGES;
+}
+
+/* Stops early at the end of a transaction if "to_boundary" is set. */
+static enum capture_read read_messages(struct capture *capture, bool to_boundary, struct error *err)
+{
+    for (int count = 0; count < MESSAGES_PER_READ; count++) {
+        char *message = NULL;
+        int length = 0;
+
+        if (!pg_capture_take(capture, is_busy(&capture->stream), &message, &length, err)) {
+            return CAPTURE_FAILED;
+        }
+        if (length < 0) {
+            error_set(err, ERROR_RETRY, "the source has ended the stream");
+            return CAPTURE_FAILED;
+        }
+        if (length == 0) {
+            return CAPTURE_DRY;
+        }
+        bool handled = handle_message(capture, (struct slice){message, (size_t)length}, err);
+
+        PQfreemem(message);
+        if (!handled) {
+            return CAPTURE_FAILED;
+        }
+        if (queue_writer_wants_write(capture->writer) ||
+            (to_boundary && !capture->intake.decoder.in_transaction)) {
+            break;
+        }
+    }
+    return CAPTURE_MORE;
+}
+
+static bool can_advance(const struct capture *capture)
+{
+    return !capture->intake.decoder.in_transaction &&
+           capture->intake.reached > capture->intake.recorded;
+}
+
+/* A walsender that is shutting down asks for replies until its last position is acknowledged. */
+static void advance_if_due(struct capture *capture, int64_t now_ms)
+{
+    struct pg_stream *stream = &capture->stream;
+
+    if (can_advance(capture) &&
+        (stream->reply_due || now_ms - stream->advanced_at_ms >= ADVANCE_INTERVAL_MS)) {
+        pg_intake_record(capture);
+        stream->advanced_at_ms = now_ms;
+    }
+}
+
+/* Half of the timeout passes before a ping, and half after it. */
+static int64_t ping_interval_ms(const struct capture *capture)
+{
+    return MAX(capture->source->source_timeout_ms / 2, 1);
+}
+
+/* A walsender that is decoding a large transaction does not answer a ping. */
+static bool mind_silence(struct capture *capture, struct error *err)
+{
+    if (pg_capture_silence_ms(capture) < ping_interval_ms(capture)) {
+        return true;
+    }
+    if (capture->pinged && !pg_capture_check_alive(capture, err)) {
+        return false;
+    }
+    capture->pinged = true;
+    capture->heard_at_ms = clock_steady_ms();
+    return send_reply(capture, true, err);
+}
+
+static enum capture_read weigh_shift(struct capture *capture, struct error *err)
+{
+    capture->gear_chosen_at_ms = clock_steady_ms();
+    capture->stream.lag_ms = BUSY_LAG_MS + 1; /* until the next transaction tells again */
+    if (!pg_capture_check_slot(capture, err)) {
+        return CAPTURE_FAILED;
+    }
+    capture->shifting = pg_bulk_pays(capture);
+    return capture->shifting ? CAPTURE_DRY : CAPTURE_MORE;
+}
+
+enum capture_read pg_stream_read(struct capture *capture, struct error *err)
+{
+    struct pg_stream *stream = &capture->stream;
+    int64_t now_ms = clock_steady_ms();
+    bool lagging =
+        stream->lag_ms > SHIFT_LAG_MS && now_ms - capture->gear_chosen_at_ms >= SHIFT_INTERVAL_MS;
+
+    if (lagging && !capture->intake.decoder.in_transaction) {
+        return weigh_shift(capture, err);
+    }
+    enum capture_read outcome = read_messages(capture, lagging, err);
+
+    if (outcome == CAPTURE_FAILED) {
+        return outcome;
+    }
+    if (capture->intake.reached > capture->board->source_end) {
+        capture->board->source_end = capture->intake.reached;
+    }
+    advance_if_due(capture, now_ms);
+    return outcome == CAPTURE_MORE || mind_silence(capture, err) ? outcome : CAPTURE_FAILED;
+}
+
+int64_t pg_stream_due_at_ms(const struct capture *capture)
+{
+    int64_t due_at_ms = capture->heard_at_ms + ping_interval_ms(capture);
+
+    if (can_advance(capture)) {
+        due_at_ms = MIN(due_at_ms, capture->stream.advanced_at_ms + ADVANCE_INTERVAL_MS);
+    }
+    return due_at_ms;
+}

@@ -1,0 +1,89 @@
+/* Keeps an eye on the source's catalog, for what the stream does not show. */
+#include "capture/pg_capture.h"
+
+#include <sys/param.h>
+
+#include "capture/pg_inspect.h"
+#include "common/log.h"
+
+enum {
+    WATCH_INTERVAL_MS = 5000,
+    MAX_WATCH_INTERVAL_MS = 60000,
+    WATCH_REST_RATIO = 200, /* a large catalog is looked at less often */
+};
+
+static void log_dropped(struct capture *capture, struct slice dropped)
+{
+    const struct table_set *known = queue_writer_tables(capture->writer);
+    struct buf *logged = &capture->dropped;
+    struct scan scan = scan_of(dropped);
+
+    while (scan.left > 0) {
+        const struct table_def *table = table_set_find(known, scan_u32(&scan));
+
+        while (logged->length <= table->id) {
+            buf_add_u8(logged, false);
+        }
+        if (!logged->data[table->id]) {
+            logged->data[table->id] = true;
+            log_info(
+                "table \"%s\".\"%s\" has been dropped on the source; the target keeps its copy",
+                table->name.schema, table->name.name);
+        }
+    }
+}
+
+bool pg_watch_publication(struct capture *capture, struct error *err)
+{
+    struct buf dropped = {0};
+    bool complete = pg_guard_publication(capture->catalog, capture->source,
+                                         queue_writer_tables(capture->writer), &dropped, err);
+
+    log_dropped(capture, buf_slice(&dropped));
+    buf_free(&dropped);
+    return complete;
+}
+
+/* The board has room for one, and the gravest comes first. */
+static void show_warning(struct capture *capture, const struct problems *problems)
+{
+    struct board_fault *warning = &capture->board->warning;
+    struct error shown;
+
+    if (problems->count == 0) {
+        board_fault_clear(warning);
+        return;
+    }
+    const struct error *first = &problems->items[0];
+
+    if (board_fault_get(warning, &shown) == 0 || strcmp(shown.message, first->message) != 0) {
+        log_warning("%s\nhint: %s", first->message, first->hint);
+        board_fault_set(warning, first);
+    }
+}
+
+static bool inspect_tables(struct capture *capture, struct error *err)
+{
+    struct source_tables tables = {0};
+    struct problems problems = {0};
+    bool inspected = pg_inspect_tables(capture->catalog, capture->source, &tables, err);
+
+    if (inspected) {
+        source_tables_drift(&tables, capture->source, &problems, &problems);
+        show_warning(capture, &problems);
+    }
+    problems_free(&problems);
+    source_tables_free(&tables);
+    return inspected;
+}
+
+bool pg_watch_source(struct capture *capture, struct error *err)
+{
+    int64_t began_at_ms = clock_steady_ms();
+    bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, err);
+    int64_t now_ms = clock_steady_ms();
+    int64_t rest_ms = MIN((now_ms - began_at_ms) * WATCH_REST_RATIO, MAX_WATCH_INTERVAL_MS);
+
+    capture->watch_due_at_ms = now_ms + MAX(rest_ms, WATCH_INTERVAL_MS);
+    return healthy;
+}

@@ -1,0 +1,75 @@
+/* The receiver's side of the queue: keeps the board in step with what the writer has made durable.
+ */
+#include "receiver/reception.h"
+
+static void publish(struct reception *reception)
+{
+    const struct queue_extent *extent = queue_writer_extent(reception->writer);
+    struct board_reception *board = reception->board;
+    bool grew = board->end != extent->end;
+
+    board->end = extent->end;
+    board->last = extent->last;
+    board->committed_at = extent->last_committed_at;
+    board->position = extent->position;
+    board->start = extent->start;
+    board->files = extent->files;
+    board->queue_open = true;
+    if (grew) {
+        bell_ring(reception->process->queue_grew);
+    }
+}
+
+static bool conclude(struct reception *reception, bool succeeded)
+{
+    if (succeeded) {
+        publish(reception);
+    } else {
+        reception->queue_failed = true;
+    }
+    return succeeded;
+}
+
+bool reception_open_queue(struct reception *reception, struct error *err)
+{
+    reception->queue_failed = false;
+    reception->released = 0;
+    reception->writer = queue_writer_open(&reception->options, err);
+    return conclude(reception, reception->writer != NULL);
+}
+
+bool reception_write(struct reception *reception, struct error *err)
+{
+    return conclude(reception, queue_writer_write(reception->writer, err));
+}
+
+bool reception_sync(struct reception *reception, struct error *err)
+{
+    bool succeeded = !queue_writer_wants_sync(reception->writer) ||
+                     conclude(reception, queue_writer_sync(reception->writer, err));
+
+    reception->synced_at_ms = clock_steady_ms();
+    return succeeded;
+}
+
+bool reception_abandon(struct reception *reception, struct error *err)
+{
+    return conclude(reception, queue_writer_abandon(reception->writer, err)) &&
+           reception_sync(reception, err);
+}
+
+bool reception_release(struct reception *reception, struct error *err)
+{
+    queue_pos released = reception->progress->released;
+
+    if (released == reception->released) {
+        return true;
+    }
+    reception->released = released;
+    return conclude(reception, queue_writer_release(reception->writer, released, err));
+}
+
+bool reception_is_awaited(const struct reception *reception)
+{
+    return reception->progress->starved_at == reception->board->end;
+}
