@@ -1,5 +1,6 @@
 # make check           builds and runs the test programs
 # make check-sanitize  the same under AddressSanitizer and UBSan, in a build directory of its own
+# make demo            runs examples/demo
 #
 #   T=WORDS                  only the programs whose path contains one of the words
 #   ONLY=WORD                only the tests whose name contains the word
@@ -17,11 +18,14 @@ SUPPORT_ENVIRONMENT = PENSTOCK='$(abspath $(BUILD)/penstock)' PG_BINDIR='$(PG_BI
 	TARGET_PG_BINDIR='$(TARGET_PG_BINDIR)' CLUSTER_CACHE='$(abspath $(CLUSTER_CACHE))'
 CLUSTER_CACHE ?= $(BUILD)/clusters
 
+# The names that contain one of the words in T.
+pick = $(foreach name,$(1),\
+	$(if $(strip $(foreach word,$(or $(T),/),$(findstring $(word),$(name)))),$(name)))
+
 # The slow programs come first, so that the quick ones fill the gaps at the end.
 TEST_NAMES := $(basename $(wildcard tests/e2e/*_test.c) $(wildcard tests/unit/*_test.c))
 TEST_PROGRAMS := $(TEST_NAMES:%=$(BUILD)/%)
-PICKED_PROGRAMS := $(foreach name,$(TEST_NAMES),\
-	$(if $(strip $(foreach word,$(or $(T),_test),$(findstring $(word),$(name)))),$(BUILD)/$(name)))
+PICKED_PROGRAMS := $(addprefix $(BUILD)/,$(call pick,$(TEST_NAMES)))
 
 SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
@@ -29,7 +33,7 @@ SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 SANITIZE_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,\
 	-static-libasan -static-libubsan)
 
-.PHONY: check check-programs check-sanitize
+.PHONY: check check-programs check-sanitize demo
 
 check: check-programs
 	@$(SUPPORT_ENVIRONMENT) tests/run $(PICKED_PROGRAMS)
@@ -40,6 +44,9 @@ check-sanitize:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitize CLUSTER_CACHE=$(CLUSTER_CACHE) \
 		CFLAGS='$(SANITIZE_CFLAGS)' LDFLAGS='$(SANITIZE_LDFLAGS)'
 
+demo: $(BUILD)/penstock
+	@$(SUPPORT_ENVIRONMENT) examples/demo
+
 $(TEST_PROGRAMS): %: %.o $(SUPPORT_LIBRARY) $(LIBRARY)
 	$(LINK) -o $@ $^ $(PROJECT_LIBS) -lcunit $(LDLIBS)
 
@@ -48,3 +55,5 @@ $(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
 	$(AR) qcs $@ $^
 
 -include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)
+
+include tests/lint.mk tests/fuzz.mk

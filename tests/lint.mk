@@ -1,0 +1,32 @@
+# make lint   clang-format, the compilers' warnings as errors, clang-tidy with the static analyzer,
+#             shellcheck, and the rule on which folder may include which
+#
+#   FILES=PATHS   only these files
+
+SCRIPTS := dev tests/run examples/demo .ci/run .ci/check-includes
+FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) bench tests/*)) $(SCRIPTS)
+
+LINT_C_FILES := $(filter %.c %.h,$(FILES))
+LINT_SCRIPTS := $(filter $(SCRIPTS),$(FILES))
+LINT_GOALS := $(addprefix lint/,$(filter %.c,$(FILES)))
+
+.PHONY: lint lint-all lint-format lint-scripts lint-includes $(LINT_GOALS)
+
+lint:
+	@$(MAKE) --no-print-directory --keep-going --output-sync lint-all
+
+lint-all: lint-format lint-scripts lint-includes $(LINT_GOALS)
+
+lint-format:
+	@$(if $(LINT_C_FILES),clang-format --dry-run --Werror $(LINT_C_FILES))
+
+lint-scripts:
+	@$(if $(LINT_SCRIPTS),shellcheck $(LINT_SCRIPTS))
+
+lint-includes:
+	@.ci/check-includes
+
+# Without carets the compiler inside clang-tidy does not count the warnings that it hides.
+$(LINT_GOALS): lint/%:
+	@$(COMPILE) -Werror -fsyntax-only $*
+	@clang-tidy --quiet $* -- $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) -fno-caret-diagnostics
