@@ -74,6 +74,9 @@ void db_script(struct db *db, const char *script);
 /* Starts pgbench: program_succeed(db_pgbench(db, "--initialize")). */
 struct program *db_pgbench(struct db *db, const char *options) NEVER_NULL;
 
+/* Ends a pgbench run, and waits until none of its transactions can commit any more. */
+void db_pgbench_stop(struct db *db, struct program *pgbench);
+
 /*
  * Compares each of the source's tables with the target's of that name, as sorted row text, by the
  * source's columns. Describes the first difference; NULL if there is none.

@@ -1,6 +1,7 @@
 /* Databases, and the test's own sessions in them. */
 #include "tests/support/cluster.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "common/bytes.h"
@@ -171,4 +172,13 @@ void db_script(struct db *db, const char *script)
 struct program *db_pgbench(struct db *db, const char *options)
 {
     return program_start("'%s/pgbench' %s '%s'", db->cluster->bindir, options, db->conninfo);
+}
+
+void db_pgbench_stop(struct db *db, struct program *pgbench)
+{
+    if (program_stop(pgbench, SIGKILL) != 128 + SIGKILL) {
+        program_succeed(pgbench);
+    }
+    db_wait(db, "SELECT count(*) = 0 FROM pg_stat_activity "
+                "WHERE application_name = 'pgbench' AND datname = current_database()");
 }

@@ -1,6 +1,7 @@
 /* The main function of every test program. */
 #include "tests/support/test.h"
 
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,34 @@ static bool is_picked(const char *name, char *const *patterns)
     return patterns[0] == NULL;
 }
 
+static void add_test(CU_pSuite suite, const char *name, void (*run)(void), char *const *patterns)
+{
+    if (is_picked(name, patterns) && CU_add_test(suite, name, run) == NULL) {
+        fixture_fail("could not add test %s: %s", name, CU_get_error_msg());
+    }
+}
+
+static void add_test_per_file(CU_pSuite suite, const struct test *test, char *const *patterns)
+{
+    glob_t files;
+
+    if (glob(test->files, 0, NULL, &files) != 0) {
+        fixture_fail("no file matches %s", test->files);
+    }
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        add_test(suite, fixture_printf("%s %s", test->name, files.gl_pathv[i]), test->run,
+                 patterns);
+    }
+    globfree(&files);
+}
+
+const char *test_file(void)
+{
+    const char *name = CU_get_current_test()->pName;
+
+    return name + strcspn(name, " ") + 1;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -70,8 +99,10 @@ int main(int argc, char **argv)
     CU_pSuite suite = CU_add_suite(argv[0], NULL, NULL);
 
     for (const struct test *test = test_suite; test->name != NULL; test++) {
-        if (is_picked(test->name, argv + 1) && CU_add_test(suite, test->name, test->run) == NULL) {
-            fixture_fail("could not add test %s: %s", test->name, CU_get_error_msg());
+        if (test->files != NULL) {
+            add_test_per_file(suite, test, argv + 1);
+        } else {
+            add_test(suite, test->name, test->run, argv + 1);
         }
     }
     fixture_on_failure(end_test);

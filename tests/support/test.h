@@ -17,15 +17,20 @@
 struct test {
     const char *name;
     void (*run)(void);
+    const char *files;
 };
 
 /* Ends with an entry that has no name. */
 extern const struct test test_suite[];
 
 /* clang-format off */
-#define TEST(function) {#function, function}
-#define TEST_SUITE(...) const struct test test_suite[] = {__VA_ARGS__, {NULL, NULL}};
+#define TEST(function) {#function, function, NULL}
+#define TEST_EACH_FILE(function, pattern) {#function, function, pattern}
+#define TEST_SUITE(...) const struct test test_suite[] = {__VA_ARGS__, {NULL, NULL, NULL}};
 /* clang-format on */
+
+/* TEST_EACH_FILE makes one test for each path that matches. This is the running test's path. */
+const char *test_file(void);
 
 /* Unlike CUnit's own, these show the values when they fail. A NULL text always fails. */
 #define ASSERT_INT(actual, expected) \
