@@ -110,7 +110,8 @@ struct source_config {
     const char *system_id; /* the source cluster's */
     const char *encoding;  /* of every name and value in the stream */
 
-    size_t endpoint_count; /* at least 1 */
+    const char *target_connection; /* the same as that of the first endpoint */
+    size_t endpoint_count;         /* at least 1 */
     struct endpoint_config *endpoints;
     int64_t target_timeout_ms;
 
@@ -136,7 +137,7 @@ struct config {
 /* Appends every definition file of the current directory to an empty bundle. */
 bool config_read(struct buf *bundle, struct error *err);
 
-/* Adds a file to a bundle, for one that is not on disk yet. */
+/* Adds a file that is not on disk yet to a bundle. It hides an earlier one of the same path. */
 void config_bundle_add(struct buf *bundle, const char *path, struct slice content);
 
 /* Reports every fault that it finds, and then returns NULL. Keeps no pointer into the bundle. */

@@ -1,0 +1,119 @@
+/* Escaping and layout of text for people. None of it depends on the locale. */
+#include "common/text.h"
+
+enum {
+    LINE_WIDTH = 80
+};
+
+/* The length of the well-formed character that begins here (RFC 3629), or 0. */
+static size_t character_length(const uint8_t *at, size_t left)
+{
+    if (at[0] < 0x80) {
+        return 1;
+    }
+    size_t length = 2 + (size_t)(at[0] >= 0xE0) + (size_t)(at[0] >= 0xF0);
+
+    if (at[0] < 0xC2 || at[0] > 0xF4 || length > left) {
+        return 0;
+    }
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xC0) != 0x80) {
+            return 0;
+        }
+    }
+    bool overlong = (at[0] == 0xE0 && at[1] < 0xA0) || (at[0] == 0xF0 && at[1] < 0x90);
+    bool no_character = (at[0] == 0xED && at[1] >= 0xA0) || (at[0] == 0xF4 && at[1] >= 0x90);
+
+    return overlong || no_character ? 0 : length;
+}
+
+/* Takes a well-formed character. */
+static bool is_control(const uint8_t *at)
+{
+    return at[0] < 0x20 || at[0] == 0x7F || (at[0] == 0xC2 && at[1] < 0xA0);
+}
+
+static void add_escaped(struct buf *out, struct slice text, bool keep_controls)
+{
+    for (size_t i = 0; i < text.length;) {
+        const uint8_t *at = (const uint8_t *)text.data + i;
+        size_t length = character_length(at, text.length - i);
+
+        if (length == 0 || (!keep_controls && is_control(at))) {
+            buf_printf(out, "\\x%02X", at[0]);
+            i++;
+        } else {
+            buf_add(out, text.data + i, length);
+            i += length;
+        }
+    }
+}
+
+void text_add_utf8(struct buf *out, struct slice text)
+{
+    add_escaped(out, text, true);
+}
+
+void text_add_printable(struct buf *out, struct slice text)
+{
+    add_escaped(out, text, false);
+}
+
+/* The further lines go deeper than any label, so that they cannot pass for one. */
+static void add_lines(struct buf *out, const char *text)
+{
+    for (;;) {
+        const char *end = strchrnul(text, '\n');
+
+        text_add_printable(out, (struct slice){text, (size_t)(end - text)});
+        buf_add_char(out, '\n');
+        if (*end == '\0') {
+            return;
+        }
+        buf_add_text(out, "        ");
+        text = end + 1;
+    }
+}
+
+void text_add_error(struct buf *out, const char *label, const struct error *err)
+{
+    buf_printf(out, "%s: ", label);
+    add_lines(out, err->message);
+    if (err->detail[0] != '\0') {
+        buf_add_text(out, "  ");
+        add_lines(out, err->detail);
+    }
+    if (err->hint[0] != '\0') {
+        buf_add_text(out, "  hint: ");
+        add_lines(out, err->hint);
+    }
+}
+
+void text_add_wrapped(struct buf *out, const char *lead, size_t indent, const char *words)
+{
+    size_t column = strlen(lead);
+    bool fresh_line = column == 0 || column < indent;
+
+    buf_add_text(out, lead);
+    if (!fresh_line) {
+        column = LINE_WIDTH;
+    }
+    for (words += strspn(words, " "); *words != '\0'; words += strspn(words, " ")) {
+        size_t length = strcspn(words, " \n");
+
+        if (*words == '\n' || (!fresh_line && column + 1 + length > LINE_WIDTH)) {
+            buf_add_char(out, '\n');
+            column = 0;
+            fresh_line = true;
+            words += *words == '\n';
+            continue;
+        }
+        size_t gap = fresh_line ? indent - column : 1;
+
+        buf_printf(out, "%*s%.*s", (int)gap, "", (int)length, words);
+        column += gap + length;
+        words += length;
+        fresh_line = false;
+    }
+    buf_add_char(out, '\n');
+}

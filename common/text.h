@@ -1,0 +1,20 @@
+/* Makes text of unknown origin safe to show. A byte that is left out appears as \xNN. */
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
+
+#include "common/bytes.h"
+
+/* Leaves out whatever is not UTF-8. */
+void text_add_utf8(struct buf *out, struct slice text);
+
+/* Also leaves out control characters, which could forge a line or steer a terminal. */
+void text_add_printable(struct buf *out, struct slice text);
+
+/* Appends "label: message" and then the detail and the hint, on lines that begin with blanks. */
+void text_add_error(struct buf *out, const char *label, const struct error *err);
+
+/* Appends the words, broken at 80 columns. The first line begins with "lead", filled to "indent".
+ */
+void text_add_wrapped(struct buf *out, const char *lead, size_t indent, const char *words);
+
+#endif

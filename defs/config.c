@@ -1,0 +1,143 @@
+/* Gathers the definition files into a bundle, and answers questions about a parsed config. */
+#include "defs/config.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "common/file.h"
+#include "common/workdir.h"
+
+enum {
+    MAX_SETTINGS_BYTES = 1 << 20,
+    MAX_DEFINITION_BYTES = 16 << 20,
+};
+
+void config_bundle_add(struct buf *bundle, const char *path, struct slice content)
+{
+    buf_add_string(bundle, path);
+    buf_add_slice(bundle, content);
+}
+
+struct listing {
+    size_t count;
+    char **paths;
+};
+
+static bool has_suffix(const char *name, const char *suffix)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot != NULL && strcmp(dot, suffix) == 0;
+}
+
+/* Names that begin with a dot are editors' lock files and the like. */
+static void note_file(void *context, const char *name)
+{
+    struct listing *listing = context;
+
+    if (name[0] != '.' && (has_suffix(name, ".ini") || has_suffix(name, ".def"))) {
+        *ARRAY_PUSH(listing->paths, listing->count) = memory_printf(WORKDIR_SOURCES "/%s", name);
+    }
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool bundle_file(struct buf *bundle, const char *path, struct error *err)
+{
+    size_t limit = has_suffix(path, ".def") ? MAX_DEFINITION_BYTES : MAX_SETTINGS_BYTES;
+    struct buf content = {0};
+    bool ok = file_load(path, limit, &content, err);
+
+    if (ok) {
+        config_bundle_add(bundle, path, buf_slice(&content));
+    } else if (err->kind != ERROR_RETRY) {
+        err->kind = ERROR_USAGE;
+    }
+    buf_free(&content);
+    return ok;
+}
+
+bool config_read(struct buf *bundle, struct error *err)
+{
+    struct listing listing = {0};
+    bool ok =
+        bundle_file(bundle, WORKDIR_SYSTEM_FILE, err) &&
+        (directory_list(WORKDIR_SOURCES, note_file, &listing, err) || err->os_errno == ENOENT);
+
+    if (listing.count > 0) {
+        qsort(listing.paths, listing.count, sizeof(*listing.paths), by_path);
+    }
+    for (size_t i = 0; i < listing.count; i++) {
+        ok = ok && bundle_file(bundle, listing.paths[i], err);
+        free(listing.paths[i]);
+    }
+    free(listing.paths);
+    return ok;
+}
+
+void config_free(struct config *config)
+{
+    if (config != NULL) {
+        arena_free(&config->arena);
+        free(config);
+    }
+}
+
+const struct source_config *config_source(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->source_count; i++) {
+        if (strcmp(config->sources[i].name, name) == 0) {
+            return &config->sources[i];
+        }
+    }
+    return NULL;
+}
+
+/* Until init has asked the source, there is none. */
+static const char *stream_encoding(const struct source_config *source)
+{
+    return source->encoding != NULL && source->encoding[0] != '\0' ? source->encoding : NULL;
+}
+
+struct pg_options config_source_options(const struct source_config *source)
+{
+    return (struct pg_options){.conninfo = source->connection,
+                               .label = "source",
+                               .encoding = stream_encoding(source),
+                               .timeout_ms = source->source_timeout_ms};
+}
+
+struct pg_options config_endpoint_options(const struct source_config *source, size_t endpoint)
+{
+    return (struct pg_options){.conninfo = source->endpoints[endpoint].connection,
+                               .label = source->endpoints[endpoint].label,
+                               .encoding = stream_encoding(source),
+                               .timeout_ms = source->target_timeout_ms};
+}
+
+/* The inode survives a reboot and a rename, but no copy; the device number may not survive one. */
+static uint32_t place(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat directory = {0};
+
+    (void)gethostname(host, sizeof(host) - 1);
+    (void)stat(".", &directory);
+    return (uint32_t)XXH64(host, strlen(host), directory.st_ino);
+}
+
+const char *config_application(struct arena *arena, const struct source_config *source,
+                               const char *duty)
+{
+    const char *prefix = arena_printf(arena, "penstock %016" PRIx64 " ", source->stream);
+
+    return duty == NULL ? prefix : arena_printf(arena, "%s%08" PRIx32 " %s", prefix, place(), duty);
+}

@@ -1,0 +1,226 @@
+/* Every setting, declared once. */
+#include "defs/config.h"
+#include "defs/setting.h"
+
+#define KB INT64_C(1024)
+#define TB (KB * KB * KB * KB)
+#define DAY_MS INT64_C(86400000)
+
+#define SYSTEM(field) .offset = offsetof(struct config, field)
+#define SOURCE(field) .offset = offsetof(struct source_config, field)
+#define ENDPOINT(field) .offset = offsetof(struct endpoint_config, field)
+
+/* The kinds that recur. */
+#define LIMIT .type = SETTING_NUMBER, .least = 1, .most = INT32_MAX, .zero = "none"
+#define TIME_OR(word) .type = SETTING_DURATION, .least = 1, .most = 365 * DAY_MS, .zero = (word)
+#define TIMEOUT .type = SETTING_DURATION, .least = 100, .most = DAY_MS, .preset = "30s"
+#define BY_CORES .type = SETTING_NUMBER, .least = 1, .zero = "auto", .preset = "auto"
+#define EVENT_CODE .type = SETTING_NUMBER, .least = 1, .most = 255, .zero = "none", .preset = "none"
+
+static const struct setting_choice start_methods[] = {
+    {"transaction", "trn", START_TRANSACTION},
+    {"table", "tbl", START_TABLE},
+    {"paused", "spd", START_PAUSED},
+    {0},
+};
+
+static const struct setting_choice import_methods[] = {
+    {"transaction", "trn", METHOD_TRANSACTION},
+    {"table", "tbl", METHOD_TABLE},
+    {0},
+};
+
+static const struct setting_choice undefined_choices[] = {
+    {"import", "true", UNDEFINED_IMPORT},
+    {"ignore", "false", UNDEFINED_IGNORE},
+    {0},
+};
+
+/* clang-format off */
+static const struct setting log_settings[] = {
+    {"syslog", SETTING_BOOLEAN, SYSTEM(log_syslog), .preset = "off", .in_template = true,
+     .alias = "syslogout",
+     .help = "Sends every message to syslog as well."},
+    {"file_size", SETTING_SIZE, SYSTEM(log_file_size), .preset = "8MB", .in_template = true,
+     .least = 16 * KB, .most = TB, .alias = "errfilesz", .alias_unit = "kB",
+     .help = "The size of each of the two error information files in log/."},
+    {0},
+};
+
+static const struct setting source_settings[] = {
+    {"connection", SETTING_CONNECTION, SOURCE(connection), .required = true, .in_template = true,
+     .help = "The database that changes come from."},
+    {"tables", SETTING_TEXT, SOURCE(tables),
+     .help = "Patterns for the tables to replicate, separated by commas. Empty means all."},
+    {"exclude", SETTING_TEXT, SOURCE(exclude),
+     .help = "Patterns for the tables to leave out."},
+    {"timeout", TIMEOUT, SOURCE(source_timeout_ms),
+     .help = "How long the source may be silent before the connection is doubted."},
+    {0},
+};
+
+static const struct setting target_settings[] = {
+    {"connection", SETTING_CONNECTION, SOURCE(target_connection), .required = true,
+     .in_template = true,
+     .help = "The database that changes are imported into."},
+    {"timeout", TIMEOUT, SOURCE(target_timeout_ms),
+     .help = "How long the target or an endpoint may be silent before the connection is doubted."},
+    {0},
+};
+
+static const struct setting endpoint_settings[] = {
+    {"connection", SETTING_CONNECTION, ENDPOINT(connection), .required = true,
+     .help = "Another way in to the target, or a separate shard."},
+    {0},
+};
+
+static const struct setting queue_settings[] = {
+    {"files", SETTING_NUMBER, SOURCE(queue_files), .preset = "8", .in_template = true,
+     .least = 2, .most = 1024,
+     .help = "How many queue files are used in turn. Reception waits when all are full."},
+    {"file_size", SETTING_SIZE, SOURCE(queue_file_size), .preset = "1GB", .in_template = true,
+     .least = 64 * KB, .most = TB, .alias = "queuesize", .alias_unit = "kB",
+     .help = "The size of each, taken from the disk only as needed."},
+    {0},
+};
+
+static const struct setting import_settings[] = {
+    {"method", SETTING_CHOICE, SOURCE(import.method), .preset = "transaction", .in_template = true,
+     .choices = start_methods, .alias = "startmode",
+     .help = "How import starts: by transaction (one lane), by table (many lanes), or paused."},
+    {"resume_after", TIME_OR("never"), SOURCE(import.resume_after_ms), .preset = "never",
+     .alias = "breaktime",
+     .help = "When import that started paused resumes by itself."},
+    {"resume_method", SETTING_CHOICE, SOURCE(import.resume_method), .preset = "transaction",
+     .choices = import_methods, .alias = "breakmode",
+     .help = "The method that it resumes with."},
+    {"lanes", BY_CORES, SOURCE(import.lanes), .most = 128, .in_template = true,
+     .alias = "n_update_threads",
+     .help = "Lanes for the table method where no group is defined; auto goes by the cores."},
+    {"commit_transactions", LIMIT, SOURCE(import.commit.transactions), .preset = "none",
+     .alias = "cmtintvl", .second_alias = "commit_txn_inc",
+     .help = "Commits after this many source transactions."},
+    {"transaction_commit_transactions", LIMIT,
+     SOURCE(import.method_transactions[METHOD_TRANSACTION]), .preset = "none",
+     .alias = "trncmtintvl",
+     .help = "Replaces commit_transactions under the transaction method."},
+    {"table_commit_transactions", LIMIT, SOURCE(import.method_transactions[METHOD_TABLE]),
+     .preset = "none", .alias = "tblcmtintvl",
+     .help = "Replaces commit_transactions under the table method."},
+    {"commit_changes", LIMIT, SOURCE(import.commit.changes), .preset = "100000",
+     .alias = "commit_update_inc",
+     .help = "Commits at the first end of a transaction after this many changes."},
+    {"commit_time", TIME_OR("none"), SOURCE(import.commit.time_ms), .preset = "none",
+     .alias = "commit_time_inc", .alias_unit = "s",
+     .help = "Commits at the first end of a transaction after this long."},
+    {"commit_wait", TIME_OR("none"), SOURCE(import.commit_wait_ms), .preset = "none",
+     .alias = "commit_wait_time", .alias_unit = "s",
+     .help = "How long to wait for more before committing, when the queue is dry."},
+    {"batch_commit_transactions", LIMIT, SOURCE(import.batch_period_commit.transactions),
+     .preset = "none",
+     .help = "Replaces the limit on transactions during schedule.batch_period."},
+    {"batch_commit_changes", LIMIT, SOURCE(import.batch_period_commit.changes), .preset = "none",
+     .help = "Replaces commit_changes during schedule.batch_period."},
+    {"batch_commit_time", TIME_OR("none"), SOURCE(import.batch_period_commit.time_ms),
+     .preset = "none",
+     .help = "Replaces commit_time during schedule.batch_period."},
+    {"disconnect_after", TIME_OR("never"), SOURCE(import.disconnect_after_ms), .preset = "never",
+     .alias = "discintvl", .alias_unit = "s",
+     .help = "Closes the connections to the target after this long without a change."},
+    {"undefined_tables", SETTING_CHOICE, SOURCE(import.undefined_tables), .preset = "import",
+     .choices = undefined_choices, .alias = "defmerge",
+     .help = "What becomes of the tables that the import definition leaves out."},
+    {"definition_memory", SETTING_SIZE, SOURCE(import.definition_memory), .preset = "1GB",
+     .least = 64 * KB, .most = 64 * KB * KB * KB, .alias = "defshmsize", .alias_unit = "kB",
+     .help = "The most shared memory that a plan may take."},
+    {"sync_group", SETTING_WORD, SOURCE(import.sync_group),
+     .help = "Sources that name the same group commit together at each sync event."},
+    {0},
+};
+
+static const struct setting event_settings[] = {
+    {"pause", EVENT_CODE, SOURCE(event_codes[EVENT_PAUSE]), .alias = "eventspd",
+     .help = "Pauses import."},
+    {"transaction", EVENT_CODE, SOURCE(event_codes[EVENT_TRANSACTION]), .alias = "eventtrn",
+     .help = "Switches to the transaction method."},
+    {"table", EVENT_CODE, SOURCE(event_codes[EVENT_TABLE]), .alias = "eventtbl",
+     .help = "Switches to the table method."},
+    {"resume_transaction", EVENT_CODE, SOURCE(event_codes[EVENT_RESUME_TRANSACTION]),
+     .alias = "eventretrn",
+     .help = "Resumes paused import with the transaction method."},
+    {"resume_table", EVENT_CODE, SOURCE(event_codes[EVENT_RESUME_TABLE]), .alias = "eventretbl",
+     .help = "Resumes paused import with the table method."},
+    {"reset_counts", EVENT_CODE, SOURCE(event_codes[EVENT_RESET_COUNTS]), .alias = "eventcntreset",
+     .help = "Resets the counts that status shows."},
+    {"sync", EVENT_CODE, SOURCE(event_codes[EVENT_SYNC]), .alias = "eventsync",
+     .help = "Marks the place at which a sync group commits."},
+    {0},
+};
+
+static const struct setting schedule_settings[] = {
+    {"daily", SETTING_TIMES, SOURCE(schedule.daily), .preset = "none",
+     .help = "Runs import at these local times, each time until it has caught up."},
+    {"delay", TIME_OR("none"), SOURCE(schedule.delay_ms), .preset = "none",
+     .alias = "sched_delay_secs", .second_alias = "sched_delays_secs", .alias_unit = "s",
+     .help = "Runs import again this long after it has caught up. Excludes daily."},
+    {"retry", TIME_OR("auto"), SOURCE(schedule.retry_ms), .preset = "auto",
+     .alias = "sched_retry_secs", .alias_unit = "s",
+     .help = "How long to wait after a failure; auto backs off, up to five seconds."},
+    {"min_wait", TIME_OR("none"), SOURCE(schedule.min_wait_ms), .preset = "none",
+     .alias = "sched_minwait_secs", .alias_unit = "s",
+     .help = "Leaves out a daily time that comes sooner than this after the end of a run."},
+    {"exit_on_error", SETTING_BOOLEAN, SOURCE(schedule.exit_on_error), .preset = "off",
+     .help = "Does not try again after a failure."},
+    {"blackout", SETTING_PERIOD, SOURCE(schedule.blackout), .preset = "none",
+     .alias = "blackout_period",
+     .help = "The part of each day in which nothing touches the target."},
+    {"batch_period", SETTING_PERIOD, SOURCE(schedule.batch_period), .preset = "none",
+     .alias = "batch_job_period",
+     .help = "The part of each day in which the import.batch_commit_ limits hold."},
+    {0},
+};
+
+static const struct setting clone_settings[] = {
+    {"jobs", BY_CORES, SOURCE(clone_jobs), .most = 64,
+     .help = "How many tables are copied at once; auto goes by the cores."},
+    {0},
+};
+
+static const struct setting stream_settings[] = {
+    {"id", SETTING_HEX, SOURCE(stream),
+     .help = "Names this initialization in the queue and on the target."},
+    {"secret", SETTING_WORD, SOURCE(secret),
+     .help = "Proves that an event comes from this installation."},
+    {"slot", SETTING_WORD, SOURCE(slot),
+     .help = "The name of the replication slot and of the publication."},
+    {"system_id", SETTING_WORD, SOURCE(system_id),
+     .help = "The system identifier of the source's cluster."},
+    {"encoding", SETTING_WORD, SOURCE(encoding),
+     .help = "The encoding of every name and value in the queue."},
+    {0},
+};
+
+const struct section setting_sections[] = {
+    {"log", .home = HOME_CONFIG, .settings = log_settings,
+     .help = "Messages for the operator."},
+    {"source", .home = HOME_SOURCE, .settings = source_settings,
+     .help = "Where changes come from."},
+    {"target", .home = HOME_SOURCE, .settings = target_settings,
+     .help = "Where they go."},
+    {"endpoint", .home = HOME_ENDPOINT, .settings = endpoint_settings,
+     .help = "A further connection, which the import definition chooses with `in NAME`."},
+    {"queue", .home = HOME_SOURCE, .settings = queue_settings,
+     .help = "The files in data/NAME that hold changes until they are imported."},
+    {"import", .home = HOME_SOURCE, .settings = import_settings,
+     .help = "How changes are imported, and how often they are committed."},
+    {"events", .home = HOME_SOURCE, .settings = event_settings,
+     .help = "What each event code does. No two actions may share a code."},
+    {"schedule", .alias = "scheduling", .home = HOME_SOURCE, .settings = schedule_settings,
+     .help = "When import runs. By default it runs all the time; reception always does."},
+    {"clone", .home = HOME_SOURCE, .settings = clone_settings,
+     .help = "The first copy of each table."},
+    {"stream", .home = HOME_SOURCE, .settings = stream_settings, .internal = true,
+     .help = "Written by init. Do not change it."},
+    {0},
+};
+/* clang-format on */
