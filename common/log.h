@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/bytes.h"
 
 struct log_options {
     const char *speaker; /* "receiver main"; copied */
@@ -24,5 +24,8 @@ void log_warning(const char *format, ...) PRINTF_LIKE(1);
 
 /* ERROR_RETRY is logged as a warning, and not again while it repeats the previous message. */
 void log_error(const struct error *err);
+
+/* Appends up to that many of the newest errors and warnings in the files, oldest first. */
+bool log_read_recent(size_t count, struct buf *out, struct error *err);
 
 #endif

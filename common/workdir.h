@@ -6,6 +6,7 @@
 #define WORKDIR_SOURCES "sources"
 #define WORKDIR_DATA "data"
 #define WORKDIR_LOG "log"
+#define WORKDIR_ERROR_LOG "log/errors.log"
 #define WORKDIR_LOCK "data/master.lock"
 #define WORKDIR_SOCKET "data/master.socket"
 #define WORKDIR_MASTER_STATUS "data/master.status"

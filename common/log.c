@@ -1,0 +1,192 @@
+/*
+ * An entry is "TIME LEVEL SPEAKER[PID]: message", written with one call. Only its first line begins
+ * in the first column, whatever the message holds.
+ */
+#include "common/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/swap.h"
+#include "common/text.h"
+#include "common/workdir.h"
+
+enum {
+    STAMP_LENGTH = sizeof("2027-01-02 09:14:07.123 UTC ") - 1,
+    RECENT_BYTES = 64 * 1024,
+};
+
+struct level {
+    const char *name;
+    int priority;
+};
+
+static const struct level info = {"info", LOG_INFO};
+static const struct level warning = {"warning", LOG_WARNING};
+static const struct level failure = {"error", LOG_ERR};
+
+static struct {
+    bool open;
+    bool syslog;
+    bool echo;
+    char speaker[80];
+    struct swap_pair files;
+    struct error last_retry; /* has no message unless it was the last thing logged */
+} state = {.echo = true, .speaker = "penstock"};
+
+void log_open(const struct log_options *options)
+{
+    state.open = true;
+    state.syslog = options->syslog;
+    state.echo = options->echo;
+    state.files = (struct swap_pair){WORKDIR_ERROR_LOG, (uint64_t)options->file_size};
+    (void)snprintf(state.speaker, sizeof(state.speaker), "%s", options->speaker);
+    if (state.syslog) {
+        openlog("penstock", 0, LOG_DAEMON);
+    }
+}
+
+static void add_stamp(struct buf *entry)
+{
+    wall_time_us now = clock_wall_us();
+    time_t seconds = (time_t)(now / 1000000);
+    struct tm parts = {0};
+    char text[STAMP_LENGTH];
+
+    (void)gmtime_r(&seconds, &parts);
+    (void)strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S", &parts);
+    buf_printf(entry, "%s.%03d UTC ", text, (int)(now / 1000 % 1000));
+}
+
+static bool write_to_files(struct slice entry)
+{
+    struct error err;
+
+    return swap_append(&state.files, entry, &err) ||
+           (err.os_errno == ENOENT && directory_make(WORKDIR_LOG, &err) &&
+            swap_append(&state.files, entry, &err));
+}
+
+static void write_to_syslog(const struct level *level, const char *lines)
+{
+    while (*lines != '\0') {
+        size_t length = strcspn(lines, "\n");
+
+        syslog(level->priority, "%.*s", (int)length, lines);
+        lines += length + 1;
+    }
+}
+
+static void emit(const struct level *level, const struct error *message)
+{
+    int saved_errno = errno;
+    struct buf label = {0};
+    struct buf entry = {0};
+
+    add_stamp(&label);
+    buf_printf(&label, "%s ", level->name);
+    text_add_printable(&label, slice_of(state.speaker));
+    buf_printf(&label, "[%ld]", (long)getpid());
+    text_add_error(&entry, buf_text(&label), message);
+
+    bool stored = state.open && write_to_files(buf_slice(&entry));
+
+    if (state.echo || !stored) {
+        (void)fputs(buf_text(&entry), stderr);
+    }
+    if (state.syslog) {
+        write_to_syslog(level, buf_text(&entry) + STAMP_LENGTH);
+    }
+    state.last_retry.message[0] = '\0';
+    buf_free(&entry);
+    buf_free(&label);
+    errno = saved_errno;
+}
+
+__attribute__((format(printf, 2, 0))) static void
+emit_formatted(const struct level *level, const char *format, va_list arguments)
+{
+    struct error message = {0};
+
+    (void)vsnprintf(message.message, sizeof(message.message), format, arguments);
+    emit(level, &message);
+}
+
+void log_info(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit_formatted(&info, format, arguments);
+    va_end(arguments);
+}
+
+void log_warning(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit_formatted(&warning, format, arguments);
+    va_end(arguments);
+}
+
+void log_error(const struct error *err)
+{
+    if (err->kind != ERROR_RETRY) {
+        emit(&failure, err);
+    } else if (strcmp(err->message, state.last_retry.message) != 0) {
+        emit(&warning, err);
+        state.last_retry = *err;
+    }
+}
+
+static bool has_level(struct slice entry, const struct level *level)
+{
+    size_t length = strlen(level->name);
+
+    return entry.length > STAMP_LENGTH + length && entry.data[0] != ' ' &&
+           memcmp(entry.data + STAMP_LENGTH, level->name, length) == 0;
+}
+
+/* Takes the last entry off the text. */
+static struct slice take_last_entry(struct slice *text)
+{
+    size_t start = text->length - 1;
+
+    while (start > 0 && (text->data[start - 1] != '\n' || text->data[start] == ' ')) {
+        start--;
+    }
+    struct slice entry = {text->data + start, text->length - start};
+
+    text->length = start;
+    return entry;
+}
+
+bool log_read_recent(size_t count, struct buf *out, struct error *err)
+{
+    struct slice *found = NEW(struct slice, count);
+    struct buf tail = {0};
+    bool ok = swap_read_tail(WORKDIR_ERROR_LOG, RECENT_BYTES, &tail, err);
+    size_t used = 0;
+
+    for (struct slice text = buf_slice(&tail); text.length > 0 && used < count;) {
+        struct slice entry = take_last_entry(&text);
+
+        if (has_level(entry, &failure) || has_level(entry, &warning)) {
+            found[used++] = entry;
+        }
+    }
+    while (used-- > 0) {
+        buf_add(out, found[used].data, found[used].length);
+    }
+    buf_free(&tail);
+    free(found);
+    return ok;
+}
