@@ -27,11 +27,13 @@ struct command {
     const char *name;
     const char *operands; /* for the usage line; NULL if it takes none */
     size_t operand_count;
+    size_t optional_operands; /* that may follow those */
     const char *summary;
     const char *description;
     const struct command_option *options; /* beside -D, -s and --help; may be NULL */
     bool takes_source;                    /* -s applies */
     bool creates_directory;               /* is run outside the working directory, with no config */
+    bool needs_no_directory;
     enum exit_status (*run)(const struct invocation *call);
 };
 
@@ -40,11 +42,12 @@ struct invocation {
     const struct command *command;
     const char *directory; /* absolute */
     const char *source;    /* from -s; NULL if not given */
-    char *const *operands;
+    char *const *operands; /* ends with NULL */
     size_t given_count;
     struct given_option *given;
 };
 
+/* An option that the command does not have counts as not given. */
 bool invocation_flag(const struct invocation *call, const char *option);
 
 /* The argument of the option's nth use, counting from 0; NULL if there is none. */
@@ -52,6 +55,9 @@ const char *invocation_value(const struct invocation *call, const char *option, 
 
 /* Prints the error, and returns the exit status that goes with its kind. */
 enum exit_status command_fail(const struct error *err);
+
+/* Says that no server is running and how to start one, and returns EXIT_NOT_RUNNING. */
+enum exit_status command_not_running(const struct invocation *call);
 
 /* Reads the definitions. If they are wrong it prints why and returns NULL: exit with EXIT_USAGE. */
 struct config *command_config(const struct invocation *call);
@@ -64,6 +70,12 @@ const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);
 
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
-    command_status, command_wait, command_import, command_event, command_drop;
+    command_status, command_wait, command_import, command_event, command_drop, command_help;
+
+/* In the order in which help lists them; ends with NULL. */
+extern const struct command *const all_commands[];
+
+/* Fails with ERROR_USAGE and the nearest name. */
+const struct command *command_find(const char *name, struct error *err);
 
 #endif

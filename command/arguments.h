@@ -1,0 +1,30 @@
+/* Turns a command line into an invocation. */
+#ifndef COMMAND_ARGUMENTS_H
+#define COMMAND_ARGUMENTS_H
+
+#include "command/command.h"
+
+struct given_option {
+    const struct command_option *option;
+    const char *value; /* "" for a flag */
+};
+
+enum {
+    MAX_COMMAND_OPTIONS = 32
+};
+
+/* Puts the options that a command takes, its own first, into the array and returns their number. */
+size_t arguments_options(const struct command *command,
+                         const struct command_option *options[MAX_COMMAND_OPTIONS]);
+
+/* The letter of the option's short form, or 0. */
+char arguments_letter(const struct command_option *option);
+
+/*
+ * Fills a zeroed invocation, whose command stays NULL if the line names none. Secret values move
+ * to the arena and are wiped from argv. No error quotes a value or an operand.
+ */
+bool arguments_parse(struct arena *arena, int argc, char **argv, struct invocation *call,
+                     struct error *err);
+
+#endif

@@ -1,0 +1,145 @@
+/* What the commands share. */
+#include "command/command.h"
+
+#include "command/arguments.h"
+#include "common/nearest.h"
+#include "common/text.h"
+#include "common/workdir.h"
+
+bool invocation_flag(const struct invocation *call, const char *option)
+{
+    return invocation_value(call, option, 0) != NULL;
+}
+
+const char *invocation_value(const struct invocation *call, const char *option, size_t nth)
+{
+    for (size_t i = 0; i < call->given_count; i++) {
+        if (strcmp(call->given[i].option->name, option) == 0 && nth-- == 0) {
+            return call->given[i].value;
+        }
+    }
+    return NULL;
+}
+
+enum exit_status command_fail(const struct error *err)
+{
+    static const enum exit_status statuses[] = {
+        [ERROR_RETRY] = EXIT_FAILED,
+        [ERROR_OPERATOR] = EXIT_OPERATOR,
+        [ERROR_USAGE] = EXIT_USAGE,
+        [ERROR_BUG] = EXIT_FAILED,
+    };
+    struct buf text = {0};
+
+    (void)fflush(stdout);
+    text_add_error(&text, "error", err);
+    (void)fputs(buf_text(&text), stderr);
+    buf_free(&text);
+    return statuses[err->kind];
+}
+
+enum exit_status command_not_running(const struct invocation *call)
+{
+    struct error err;
+
+    error_set(&err, ERROR_OPERATOR, "no server is running in %s", call->directory);
+    error_hint(&err, "\"penstock start\" starts one.");
+    (void)command_fail(&err);
+    return EXIT_NOT_RUNNING;
+}
+
+static void check_selection(const struct invocation *call, const struct config *config,
+                            struct problems *problems)
+{
+    struct nearest nearest = {.typed = call->source};
+
+    if (call->source == NULL || config_source(config, call->source) != NULL) {
+        return;
+    }
+    struct error *problem = problems_add(problems, "there is no source \"%s\"", call->source);
+
+    for (size_t i = 0; i < config->source_count; i++) {
+        nearest_offer(&nearest, config->sources[i].name);
+    }
+    if (nearest.best != NULL) {
+        error_hint(problem, "Did you mean \"%s\"?", nearest.best);
+    }
+}
+
+/* The parser does without [stream], because init uses it before it has chosen those values. */
+static void check_initialized(const struct config *config, struct problems *problems)
+{
+    for (size_t i = 0; i < config->source_count; i++) {
+        const struct source_config *source = &config->sources[i];
+
+        if (source->stream == 0 || source->secret[0] == '\0' || source->slot[0] == '\0') {
+            error_hint(problems_add(problems,
+                                    WORKDIR_SOURCES "/%s.ini: [stream] is missing or incomplete",
+                                    source->name),
+                       "Restore what init wrote there. To add a source, use "
+                       "\"penstock init --name NAME\".");
+        }
+        for (size_t j = 0; j < i && source->stream != 0; j++) {
+            if (config->sources[j].stream == source->stream) {
+                error_hint(problems_add(problems,
+                                        "sources \"%s\" and \"%s\" have the same stream.id",
+                                        config->sources[j].name, source->name),
+                           "Move the copy out of " WORKDIR_SOURCES "/. To add a source, use "
+                           "\"penstock init --name NAME\".");
+            }
+        }
+    }
+}
+
+struct config *command_config(const struct invocation *call)
+{
+    struct problems problems = {0};
+    struct config *config = NULL;
+    struct buf bundle = {0};
+    struct error err;
+
+    if (config_read(&bundle, &err)) {
+        config = config_parse(buf_slice(&bundle), &problems);
+    } else {
+        problems_keep(&problems, &err);
+    }
+    if (config != NULL) {
+        check_initialized(config, &problems);
+        check_selection(call, config, &problems);
+    }
+    if (problems.count > 0) {
+        problems_print(stderr, "error", &problems);
+        config_free(config);
+        config = NULL;
+    }
+    problems_free(&problems);
+    buf_free(&bundle);
+    return config;
+}
+
+bool command_selects(const struct invocation *call, const char *source)
+{
+    return call->source == NULL || strcmp(call->source, source) == 0;
+}
+
+const struct source_config *command_one_source(const struct invocation *call,
+                                               const struct config *config)
+{
+    struct error err;
+
+    if (call->source != NULL) {
+        return config_source(config, call->source); /* command_config has checked it */
+    }
+    if (config->source_count == 1) {
+        return &config->sources[0];
+    }
+    if (config->source_count == 0) {
+        error_set(&err, ERROR_USAGE, "there is no source in %s", call->directory);
+        error_hint(&err, "\"penstock init\" adds one.");
+    } else {
+        error_set(&err, ERROR_USAGE, "there are %zu sources", config->source_count);
+        error_hint(&err, "Choose one, as in -s %s.", config->sources[0].name);
+    }
+    (void)command_fail(&err);
+    return NULL;
+}
