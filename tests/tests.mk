@@ -48,7 +48,7 @@ demo: $(BUILD)/penstock
 	@$(SUPPORT_ENVIRONMENT) examples/demo
 
 $(TEST_PROGRAMS): %: %.o $(SUPPORT_LIBRARY) $(LIBRARY)
-	$(LINK) -o $@ $^ $(PROJECT_LIBS) -lcunit $(LDLIBS)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(PROJECT_LIBS) -lcunit $(LDLIBS)
 
 $(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
 	$(RM) $@
@@ -56,4 +56,4 @@ $(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
 
 -include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)
 
-include tests/lint.mk tests/fuzz.mk
+include tests/lint.mk tests/fuzz.mk tests/e2e/differential/differential.mk
