@@ -1,0 +1,1 @@
+CREATE TABLE events (id bigint PRIMARY KEY, kind integer, happened_at timestamptz, note text);
