@@ -22,7 +22,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/command/main.o
 LIBRARY := $(BUILD)/libpenstock.a
 
-.PHONY: all clean
+.PHONY: all clean docs
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/penstock
@@ -37,6 +37,11 @@ $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
+
+docs: $(BUILD)/penstock
+	@mkdir -p docs
+	$< help --markdown > docs/commands.md
+	$< help --markdown settings > docs/settings.md
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,0 +1,97 @@
+/* penstock event: raises an event at the source, where it takes its place among the commits. */
+#include <stdlib.h>
+
+#include "capture/pg_event.h"
+#include "command/command.h"
+
+static bool parse_code(const char *text, uint8_t *code, struct error *err)
+{
+    long number = strtol(text, NULL, 10);
+
+    if (text[strspn(text, "0123456789")] != '\0' || number < 1 || number > UINT8_MAX) {
+        error_set(err, ERROR_USAGE, "an event code is a number from 1 to 255");
+        return error_hint(err, "[events] in sources/NAME.ini says what each code does.");
+    }
+    *code = (uint8_t)number;
+    return true;
+}
+
+static void print_statement(const struct source_config *source, uint8_t code)
+{
+    struct arena arena = {0};
+    const char *sql = pg_event_sql(&arena, source, code);
+
+    (void)printf("%s%s\n", sql, sql[strlen(sql) - 1] == ';' ? "" : ";");
+    arena_free(&arena);
+}
+
+static bool has_action(const struct source_config *source, uint8_t code)
+{
+    for (size_t i = 0; i < EVENT_ACTION_COUNT; i++) {
+        if (source->event_codes[i] == code) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum exit_status raise_event(const struct source_config *source, uint8_t code)
+{
+    struct pg_options options = config_source_options(source);
+    struct error err;
+    struct pg *pg = pg_connect(&options, &err);
+    source_pos position = 0;
+    bool raised = pg != NULL && pg_event_raise(pg, source, code, &position, &err);
+
+    pg_close(pg);
+    if (!raised) {
+        (void)command_fail(&err);
+        return EXIT_FAILED;
+    }
+    (void)printf("Raised event %d on source \"%s\" at " SOURCE_POS_FORMAT ".%s\n", code,
+                 source->name, SOURCE_POS_ARGS(position),
+                 has_action(source, code) ? ""
+                                          : " [events] gives it no action: it is only logged.");
+    return EXIT_DONE;
+}
+
+static enum exit_status run_event(const struct invocation *call)
+{
+    enum exit_status status = EXIT_USAGE;
+    uint8_t code = 0;
+    struct error err;
+
+    if (!parse_code(call->operands[0], &code, &err)) {
+        return command_fail(&err);
+    }
+    struct config *config = command_config(call);
+    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+
+    if (source != NULL && invocation_flag(call, "sql")) {
+        print_statement(source, code);
+        status = EXIT_DONE;
+    } else if (source != NULL) {
+        status = raise_event(source, code);
+    }
+    config_free(config);
+    return status;
+}
+
+const struct command command_event = {
+    .name = "event",
+    .operands = "CODE",
+    .operand_count = 1,
+    .summary = "Raises an event at the source.",
+    .description = "Raises event CODE, from 1 to 255, at the source. It takes effect at its place "
+                   "in the order of commits, as [events] in sources/NAME.ini says. The server need "
+                   "not be running.",
+    .options =
+        (const struct command_option[]){
+            {.name = "sql",
+             .help = "Prints the statement instead, for an application to run in its own "
+                     "transaction. Whoever has it can raise any event."},
+            {0},
+        },
+    .takes_source = true,
+    .run = run_event,
+};

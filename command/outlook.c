@@ -1,0 +1,107 @@
+/* Pure readings of the board, which others go on writing meanwhile. */
+#include "command/outlook.h"
+
+struct table_tally outlook_tally(const struct board_source *shown)
+{
+    struct table_tally tally = {.total = shown->import.table_count};
+
+    for (uint32_t i = 0; i < tally.total; i++) {
+        const struct board_table *table = &shown->tables[i];
+        enum table_state state = table->state;
+        uint64_t copied = table->rows_copied;
+        uint64_t expected = table->rows_expected;
+
+        tally.in_state[state]++;
+        tally.rows_copied += copied;
+        tally.rows_expected += state == TABLE_CLONE && expected > copied ? expected : copied;
+    }
+    return tally;
+}
+
+static bool is_reached(const struct board_source *shown, struct goal goal)
+{
+    if (goal.received) {
+        return shown->reception.position >= goal.position;
+    }
+    if (shown->progress.position < goal.position) {
+        return false;
+    }
+    struct table_tally tally = outlook_tally(shown);
+
+    return tally.in_state[TABLE_TRACKING] == tally.total;
+}
+
+static void explain_failure(const struct board_fault *fault, const char *stage, struct error *why)
+{
+    if (board_fault_get(fault, why) == 0) {
+        error_set(why, ERROR_OPERATOR, "see the log for the reason");
+    }
+    error_context(why, "%s has failed", stage);
+}
+
+static enum outlook judge_pause(const struct board_source *shown,
+                                const struct source_config *source, struct goal goal,
+                                struct error *why)
+{
+    bool events_resume = source->event_codes[EVENT_RESUME_TRANSACTION] != 0 ||
+                         source->event_codes[EVENT_RESUME_TABLE] != 0;
+    bool more_coming =
+        shown->reception.position < goal.position && shown->reception.state != RECEIVER_QUEUE_FULL;
+
+    /* A resume event may lie anywhere before the goal. */
+    if (shown->import.wakes_at != 0 || (events_resume && more_coming)) {
+        return OUTLOOK_MOVING;
+    }
+    error_set(why, ERROR_OPERATOR, "import is paused");
+    error_hint(why, "\"penstock import resume\" resumes it.");
+    return events_resume ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
+}
+
+static enum outlook judge_import(const struct board_source *shown,
+                                 const struct source_config *source, struct goal goal,
+                                 struct error *why)
+{
+    /* Before the state, which changes before an order counts as obeyed. */
+    bool order_pending = shown->order.serial != shown->import.order_obeyed;
+    enum import_state state = shown->import.state;
+    enum outlook outlook = OUTLOOK_MOVING;
+
+    if (state == IMPORT_FAILED) {
+        explain_failure(&shown->import.fault, "import", why);
+        outlook = OUTLOOK_STUCK;
+    } else if (state == IMPORT_PAUSED) {
+        outlook = judge_pause(shown, source, goal, why);
+    }
+    return outlook == OUTLOOK_STUCK && order_pending ? OUTLOOK_DOUBTFUL : outlook;
+}
+
+static enum outlook judge_obstacles(const struct board_source *shown,
+                                    const struct source_config *source, struct goal goal,
+                                    struct error *why)
+{
+    enum receiver_state reception = shown->reception.state;
+
+    if (reception == RECEIVER_FAILED && shown->reception.position < goal.position) {
+        explain_failure(&shown->reception.fault, "reception", why);
+        return OUTLOOK_STUCK;
+    }
+    if (!goal.received) {
+        return judge_import(shown, source, goal, why);
+    }
+    if (reception != RECEIVER_QUEUE_FULL ||
+        judge_import(shown, source, goal, why) == OUTLOOK_MOVING) {
+        return OUTLOOK_MOVING;
+    }
+    /* The last commit before import halted may yet free a file. */
+    error_context(why, "the queue is full and cannot drain");
+    return OUTLOOK_DOUBTFUL;
+}
+
+enum outlook outlook_judge(const struct board_source *shown, const struct source_config *source,
+                           struct goal goal, struct error *why)
+{
+    /* In this order, so that a halt just behind the goal is not taken for one before it. */
+    enum outlook outlook = judge_obstacles(shown, source, goal, why);
+
+    return is_reached(shown, goal) ? OUTLOOK_REACHED : outlook;
+}

@@ -1,0 +1,35 @@
+/* Judges from the board how far a source has come, and whether waiting for it has any point. */
+#ifndef COMMAND_OUTLOOK_H
+#define COMMAND_OUTLOOK_H
+
+#include "defs/config.h"
+
+/* A place in the source's log that reception or import is to pass. */
+struct goal {
+    source_pos position; /* GOAL_UNKNOWN until the source has been asked */
+    bool received;       /* the queue is far enough */
+};
+
+#define GOAL_UNKNOWN UINT64_MAX
+
+enum outlook {
+    OUTLOOK_REACHED,
+    OUTLOOK_MOVING,
+    OUTLOOK_DOUBTFUL, /* stuck, unless something that is already under way frees it soon */
+    OUTLOOK_STUCK,
+};
+
+/* Fills "why" for the last two. */
+enum outlook outlook_judge(const struct board_source *shown, const struct source_config *source,
+                           struct goal goal, struct error *why);
+
+struct table_tally {
+    uint32_t total;
+    uint32_t in_state[TABLE_TRACKING + 1];
+    uint64_t rows_copied;
+    uint64_t rows_expected; /* never less than rows_copied */
+};
+
+struct table_tally outlook_tally(const struct board_source *shown);
+
+#endif

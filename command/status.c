@@ -1,0 +1,199 @@
+/* penstock status: gathers a report from the board or, if no server runs, from the files. */
+#include "command/status.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "command/command.h"
+#include "common/log.h"
+#include "master/control.h"
+#include "queue/source.h"
+
+enum {
+    FIRST_SAMPLE_MS = 300,
+    WATCH_INTERVAL_MS = 1000,
+    RECENT_ERRORS = 3,
+};
+
+/* False once nobody reads the output any more. */
+static bool print_report(const struct invocation *call, const struct status_report *report)
+{
+    struct buf text = {0};
+
+    if (invocation_flag(call, "json")) {
+        status_add_json(&text, report);
+    } else if (!invocation_flag(call, "watch")) {
+        status_add_text(&text, report);
+    } else if (isatty(STDOUT_FILENO)) {
+        buf_add_text(&text, "\033[H\033[J");
+        status_add_text(&text, report);
+    } else {
+        status_add_text(&text, report);
+        buf_add_char(&text, '\n');
+    }
+    bool written = fputs(buf_text(&text), stdout) >= 0 && fflush(stdout) == 0;
+
+    buf_free(&text);
+    return written;
+}
+
+static uint64_t capacity_of(const struct source_config *source)
+{
+    return source != NULL ? (uint64_t)(source->queue_files * source->queue_file_size) : 0;
+}
+
+static void inspect_queue(struct arena *arena, const struct source_config *config,
+                          struct status_source *source)
+{
+    struct queue_options options = queue_options_of(config);
+    struct error *err = ARENA_NEW(arena, struct error, 1);
+    struct table_set tables = {0};
+
+    source->name = config->name;
+    source->queue_capacity = capacity_of(config);
+    if (!queue_inspect(&options, &source->extent, &tables, err)) {
+        source->extent = (struct queue_extent){0};
+        source->unreadable = err;
+    }
+    table_set_free(&tables);
+}
+
+static enum exit_status report_idle(const struct invocation *call, const struct config *config)
+{
+    struct status_report report = {.directory = call->directory, .now = clock_wall_us()};
+    struct arena arena = {0};
+    struct buf recent = {0};
+    struct error err;
+
+    for (size_t i = 0; config != NULL && i < config->source_count; i++) {
+        if (command_selects(call, config->sources[i].name)) {
+            inspect_queue(&arena, &config->sources[i],
+                          ARRAY_PUSH(report.sources, report.source_count));
+        }
+    }
+    if (!log_read_recent(RECENT_ERRORS, &recent, &err)) {
+        (void)command_fail(&err);
+    }
+    report.recent_errors = buf_slice(&recent);
+    (void)print_report(call, &report);
+    free(report.sources);
+    buf_free(&recent);
+    arena_free(&arena);
+    return EXIT_NOT_RUNNING;
+}
+
+/* A counter that went back was reset. */
+static uint64_t rate_per_s(uint64_t before, uint64_t after, int64_t elapsed_ms)
+{
+    return after > before ? (after - before) * 1000 / (uint64_t)elapsed_ms : 0;
+}
+
+static void sample(struct status_report *report)
+{
+    wall_time_us now = clock_wall_us();
+    int64_t elapsed_ms = report->now != 0 ? (now - report->now) / 1000 : 0;
+
+    report->now = now;
+    for (size_t i = 0; i < report->source_count; i++) {
+        struct status_source *source = &report->sources[i];
+        struct status_figures before = source->figures;
+
+        source->figures = status_figures_of(source->shown, now);
+        source->has_rates = elapsed_ms > 0;
+        if (source->has_rates) {
+            source->received_per_s =
+                rate_per_s(before.changes_received, source->figures.changes_received, elapsed_ms);
+            source->imported_per_s =
+                rate_per_s(before.changes_imported, source->figures.changes_imported, elapsed_ms);
+        }
+    }
+}
+
+/* False if the master went away before the job was done. */
+static bool follow(const struct invocation *call, struct control *control,
+                   struct status_report *report)
+{
+    bool watching = invocation_flag(call, "watch");
+
+    sample(report);
+    if (!watching && invocation_flag(call, "json")) {
+        (void)print_report(call, report);
+        return true;
+    }
+    for (int wait_ms = FIRST_SAMPLE_MS; control_linger(control, wait_ms);
+         wait_ms = WATCH_INTERVAL_MS) {
+        sample(report);
+        if (!print_report(call, report) || !watching) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum exit_status report_running(const struct invocation *call, const struct config *config,
+                                       struct control *control)
+{
+    struct status_report report = {.directory = call->directory, .board = control_board(control)};
+    struct error err;
+
+    for (uint32_t i = 0; i < report.board->source_count; i++) {
+        const struct board_source *shown = &report.board->sources[i];
+
+        if (command_selects(call, shown->name)) {
+            *ARRAY_PUSH(report.sources, report.source_count) = (struct status_source){
+                .name = shown->name,
+                .queue_capacity =
+                    config != NULL ? capacity_of(config_source(config, shown->name)) : 0,
+                .shown = shown,
+            };
+        }
+    }
+    if (call->source != NULL && report.source_count == 0) {
+        error_set(&err, ERROR_USAGE, "the server has no source \"%s\"", call->source);
+        error_hint(&err, "A source that was added later needs a restart of the server.");
+        return config != NULL ? command_fail(&err) : EXIT_USAGE;
+    }
+    bool served = follow(call, control, &report);
+
+    free(report.sources);
+    return served ? EXIT_DONE : report_idle(call, config);
+}
+
+/* A running server is shown even if somebody has broken the definitions since it started. */
+static enum exit_status run_status(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    struct control *control = NULL;
+    enum exit_status status = EXIT_USAGE;
+    struct error err;
+
+    if (!control_connect(&control, &err)) {
+        status = command_fail(&err);
+    } else if (control != NULL) {
+        status = report_running(call, config, control);
+    } else if (config != NULL) {
+        status = report_idle(call, config);
+    }
+    control_close(control);
+    config_free(config);
+    return status;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .summary = "Shows the lag, the queue, the tables and any error.",
+    .description = "Shows, for each source, the lag, the use of the queue, the rates of reception "
+                   "and import, the lanes, the tables' states, and any error with its remedy.\n\n"
+                   "If no server is running, it shows what the queue holds and the last errors in "
+                   "the log, and exits 3.",
+    .options =
+        (const struct command_option[]){
+            {.name = "json",
+             .help = "Prints one line of JSON, with every process, lane and table. It has rates "
+                     "only with --watch."},
+            {.name = "watch", .help = "Repeats every second until the server stops."},
+            {0},
+        },
+    .takes_source = true,
+    .run = run_status,
+};
