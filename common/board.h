@@ -30,6 +30,7 @@ enum role {
     ROLE_IMPORTER,
     ROLE_SQLPROC,
     ROLE_CLONER,
+    ROLE_SYNC_MANAGER,
     ROLE_COUNT,
 };
 
@@ -114,6 +115,7 @@ struct board_progress {
     _Atomic uint64_t changes;
     _Atomic uint64_t transactions;
     _Atomic uint64_t commits;
+    _Atomic bool awaits_sync_event; /* this member holds its sync group back */
     struct board_lane lanes[MAX_LANES];
 };
 
@@ -136,12 +138,21 @@ struct board_import {
     struct board_fault fault;
 };
 
-/* What import should be doing, by the settings, a command or an event. Written by the master. */
+/* What import should be doing, by the settings, a command or an event. */
+struct order {
+    bool paused;
+    enum import_method method;
+    txn_number heard;           /* the events up to this transaction have had their effect */
+    txn_number pause_after;     /* if paused by an event, its transaction; otherwise 0 */
+    txn_number resumable_after; /* only a later event can end the pause */
+    wall_time_us resume_at;     /* when the pause ends by itself; 0 for never */
+};
+
+/* Written by the master. Use board_order_set and board_order_get. */
 struct board_order {
-    _Atomic uint64_t serial; /* stored last */
-    _Atomic bool paused;
-    _Atomic enum import_method method;
-    _Atomic txn_number after; /* for an event's order, its transaction; otherwise 0 */
+    _Atomic uint64_t serial; /* odd while it is being written */
+    struct order order;
+    _Atomic uint64_t definitions; /* the checksum of the bundle that import should be using */
 };
 
 struct board_source {
@@ -174,6 +185,11 @@ void board_fault_clear(struct board_fault *fault);
 
 /* Returns since when the error has been on show, or 0 if there is none. */
 wall_time_us board_fault_get(const struct board_fault *fault, struct error *err);
+
+void board_order_set(struct board_order *slot, struct order order);
+
+/* Returns the serial of the order. */
+uint64_t board_order_get(const struct board_order *slot, struct order *order);
 
 /* The words that reports use. */
 const char *role_name(enum role role);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "common/memory.h"
+#include "common/sql.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000
@@ -62,24 +62,23 @@ static PGconn *dial(const struct pg_options *options)
 
 static bool prepare_session(struct pg *pg, struct error *err)
 {
-    const char *encoding = pg->options.encoding;
-    char *sql = memory_printf("%s SELECT pg_backend_pid(), set_config('client_encoding', %s%s%s, "
-                              "false)",
-                              pin_session, encoding != NULL ? "'" : "",
-                              encoding != NULL ? encoding : "current_setting('server_encoding')",
-                              encoding != NULL ? "'" : "");
-    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+    struct buf sql = {0};
 
-    free(sql);
-    if (result == NULL) {
-        return false;
+    buf_printf(&sql, "%s SELECT set_config('client_encoding', ", pin_session);
+    if (pg->options.encoding != NULL) {
+        sql_add_literal(&sql, pg->options.encoding);
+    } else {
+        buf_add_text(&sql, "current_setting('server_encoding')");
     }
-    pg->backend_pid = (int)pg_int(result, 0, 0);
-    PQclear(result);
-    return true;
+    buf_add_text(&sql, ", false)");
+
+    bool prepared = pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
+
+    buf_free(&sql);
+    return prepared;
 }
 
-static bool open_session(struct pg *pg, struct error *err)
+static bool open_socket(struct pg *pg, struct error *err)
 {
     pg->raw = dial(&pg->options);
     if (PQstatus(pg->raw) != CONNECTION_OK || PQsetnonblocking(pg->raw, 1) != 0) {
@@ -88,7 +87,48 @@ static bool open_session(struct pg *pg, struct error *err)
         return error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
     }
     (void)PQsetNoticeProcessor(pg->raw, ignore_notice, NULL);
-    return prepare_session(pg, err);
+    return true;
+}
+
+static bool ask_backend_pid(struct pg *pg, int *pid, struct error *err)
+{
+    PGresult *result = pg_query(pg, "SELECT pg_catalog.pg_backend_pid()", PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return false;
+    }
+    *pid = (int)pg_int(result, 0, 0);
+    PQclear(result);
+    return true;
+}
+
+/*
+ * A pooler that lends sessions by the transaction would lose our settings, and hand them to its
+ * other clients. It gives itself away by serving a second connection from the same backend, or this
+ * one from another. So this is checked before anything is set.
+ */
+static bool check_session_is_ours(struct pg *pg, struct error *err)
+{
+    struct pg other = {.options = pg->options};
+    int first = 0;
+    int others = 0;
+    int again = 0;
+
+    if (!ask_backend_pid(pg, &first, err)) {
+        return false;
+    }
+    bool direct = first == PQbackendPID(pg->raw) || pg->options.replication;
+    bool asked = direct || (open_socket(&other, err) && ask_backend_pid(&other, &others, err) &&
+                            ask_backend_pid(pg, &again, err));
+
+    PQfinish(other.raw);
+    if (asked && !direct && (others == first || again != first)) {
+        error_set(err, ERROR_OPERATOR, "a pooler shares its sessions between clients");
+        return error_hint(err, "Connect to the server directly, or through a pool in session mode "
+                               "(PgBouncer: pool_mode = session).");
+    }
+    pg->backend_pid = first;
+    return asked;
 }
 
 struct pg *pg_connect(const struct pg_options *options, struct error *err)
@@ -105,7 +145,7 @@ struct pg *pg_connect(const struct pg_options *options, struct error *err)
     if (options->timeout_ms == 0) {
         pg->options.timeout_ms = DEFAULT_TIMEOUT_MS;
     }
-    if (!open_session(pg, err)) {
+    if (!open_socket(pg, err) || !check_session_is_ours(pg, err) || !prepare_session(pg, err)) {
         error_context(err, "could not connect to the %s", options->label);
         pg_close(pg);
         return NULL;

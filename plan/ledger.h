@@ -80,6 +80,9 @@ bool ledger_write_progress(struct pg *pg, const struct source_config *source,
                            const struct ledger_progress *progress, txn_number expected,
                            struct error *err);
 
+/* Commits a write and waits for its flush, which makes every earlier commit durable too. */
+bool ledger_flush(struct pg *pg, const struct source_config *source, struct error *err);
+
 struct ledger_table {
     relation_id relation;
     struct table_name name;

@@ -114,3 +114,12 @@ bool ledger_write_progress(struct pg *pg, const struct source_config *source,
 
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
 }
+
+bool ledger_flush(struct pg *pg, const struct source_config *source, struct error *err)
+{
+    static const char sql[] = "UPDATE penstock.sources SET layout = layout WHERE stream = $1"
+                              " RETURNING set_config('synchronous_commit', 'on', true)";
+
+    return pg_run(pg, sql, PG_PARAMS(ledger_key(source).text), err) ||
+           ledger_fail(pg, "write to", err);
+}
