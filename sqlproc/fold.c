@@ -1,0 +1,328 @@
+/*
+ * Follows each row through a run of operations, under the key that it has at the time.
+ *
+ * Keys are compared as bytes. That is safe even where equal keys can differ in bytes (1.0
+ * and 1.00), because a source names a row by the very bytes that it last gave it.
+ */
+#include "sqlproc/fold.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* One row's net operation so far. Its match stays the key that the row has on the target. */
+struct trail {
+    struct row row;
+    const struct value *key; /* a row that has the present key */
+    uint64_t hash;
+    struct trail *same_bucket;
+    bool cancelled; /* inserted and deleted again */
+};
+
+struct folder {
+    struct arena *arena;
+    struct trail *trails;
+    size_t trail_count;
+    struct trail **buckets;
+    size_t mask;
+};
+
+static bool is_delete(enum row_action action)
+{
+    return action == ROW_DELETE || action == ROW_TRY_DELETE;
+}
+
+static bool is_update(enum row_action action)
+{
+    return action == ROW_UPDATE || action == ROW_TRY_UPDATE;
+}
+
+static uint64_t hash_key(const struct plan_load *load, const struct value *row)
+{
+    uint64_t hash = load->index;
+
+    for (size_t i = 0; i < load->key_count; i++) {
+        struct value value = row[load->key[i]];
+
+        hash = value.length > 0 ? XXH3_64bits_withSeed(value.data, (size_t)value.length, hash)
+                                : hash * 31 + (uint64_t)value.length;
+    }
+    return hash;
+}
+
+static bool same_key(const struct plan_load *load, const struct value *a, const struct value *b)
+{
+    for (size_t i = 0; i < load->key_count; i++) {
+        if (!value_equal(a[load->key[i]], b[load->key[i]])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool fold_moves_key(const struct row *row)
+{
+    const struct row_op *op = &row->op;
+
+    for (size_t i = 0; op->values != op->match && i < row->load->key_count; i++) {
+        size_t column = row->load->key[i];
+
+        if (op->values[column].length != VALUE_ABSENT &&
+            !value_equal(op->values[column], op->match[column])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_whole(const struct plan_load *load, const struct value *values)
+{
+    for (size_t i = 0; i < load->column_count; i++) {
+        if (values[i].length == VALUE_ABSENT) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The newer values, and the older ones where those are absent. */
+static const struct value *overlay(struct folder *folder, const struct plan_load *load,
+                                   const struct value *older, const struct value *newer)
+{
+    if (is_whole(load, newer)) {
+        return newer;
+    }
+    struct value *merged = arena_alloc(folder->arena, load->column_count * sizeof(*merged));
+
+    for (size_t i = 0; i < load->column_count; i++) {
+        merged[i] = newer[i].length != VALUE_ABSENT ? newer[i] : older[i];
+    }
+    return merged;
+}
+
+/* Returns the link that holds the newest trail with this key, or the empty one at the end. */
+static struct trail **find(struct folder *folder, const struct plan_load *load,
+                           const struct value *key, uint64_t hash)
+{
+    struct trail **link = &folder->buckets[hash & folder->mask];
+
+    while (*link != NULL && ((*link)->hash != hash || (*link)->row.load != load ||
+                             !same_key(load, (*link)->key, key))) {
+        link = &(*link)->same_bucket;
+    }
+    return link;
+}
+
+static void file_under(struct folder *folder, struct trail *trail, const struct value *key,
+                       uint64_t hash)
+{
+    struct trail **bucket = &folder->buckets[hash & folder->mask];
+
+    trail->key = key;
+    trail->hash = hash;
+    trail->same_bucket = *bucket;
+    *bucket = trail;
+}
+
+static void unfile(struct trail **link)
+{
+    *link = (*link)->same_bucket;
+}
+
+static struct trail *begin_trail(struct folder *folder, const struct row *row)
+{
+    struct trail *trail = &folder->trails[folder->trail_count++];
+
+    *trail = (struct trail){.row = *row};
+    return trail;
+}
+
+static bool fold_insert(struct folder *folder, const struct row *row)
+{
+    const struct plan_load *load = row->load;
+    uint64_t hash = hash_key(load, row->op.values);
+    struct trail **link = find(folder, load, row->op.values, hash);
+    struct row_op *net = *link != NULL && load->match == MATCH_UNIQUE ? &(*link)->row.op : NULL;
+
+    if (net != NULL && !is_delete(net->action)) {
+        net->values = row->op.values;
+        net->action = net->action == ROW_TRY_UPDATE ? ROW_UPSERT : net->action;
+        return row->op.action == ROW_UPSERT;
+    }
+    if (net != NULL && net->action == ROW_DELETE && load->replaceable &&
+        same_key(load, net->match, row->op.values)) {
+        /* An update is cheaper than a delete and an insert, and may leave the indexes alone. */
+        net->action = ROW_UPDATE;
+        net->values = row->op.values;
+        return true;
+    }
+    if (net != NULL) {
+        unfile(link);
+    }
+    file_under(folder, begin_trail(folder, row), row->op.values, hash);
+    return true;
+}
+
+static bool move_trail(struct folder *folder, struct trail *trail, const struct row *row)
+{
+    const struct plan_load *load = row->load;
+    const struct value *key = overlay(folder, load, row->op.match, row->op.values);
+    uint64_t hash = hash_key(load, key);
+
+    if (load->mode != LOAD_MIRROR) {
+        return false; /* a later operation that may miss could hit the row before it has moved */
+    }
+    if (load->match == MATCH_UNIQUE) {
+        struct trail **link = find(folder, load, key, hash);
+
+        if (*link != NULL && !is_delete((*link)->row.op.action)) {
+            return false;
+        }
+        if (*link != NULL) {
+            unfile(link);
+        }
+    }
+    file_under(folder, trail, key, hash);
+    return true;
+}
+
+static bool fold_update(struct folder *folder, const struct row *row)
+{
+    uint64_t hash = hash_key(row->load, row->op.match);
+    struct trail **link = find(folder, row->load, row->op.match, hash);
+    struct trail *trail = *link;
+    bool moves = fold_moves_key(row);
+
+    if (trail == NULL) {
+        trail = begin_trail(folder, row);
+        if (!moves) {
+            file_under(folder, trail, row->op.match, hash);
+        }
+    } else if (is_delete(trail->row.op.action)) {
+        return false;
+    } else {
+        struct row_op *net = &trail->row.op;
+
+        net->values = overlay(folder, row->load, net->values, row->op.values);
+        net->action = net->action == ROW_TRY_UPDATE ? row->op.action : net->action;
+        if (moves) {
+            unfile(link);
+        }
+    }
+    return !moves || move_trail(folder, trail, row);
+}
+
+static bool fold_delete(struct folder *folder, const struct row *row)
+{
+    uint64_t hash = hash_key(row->load, row->op.match);
+    struct trail **link = find(folder, row->load, row->op.match, hash);
+    struct trail *trail = *link;
+    bool unique = row->load->match == MATCH_UNIQUE;
+
+    if (trail == NULL) {
+        trail = begin_trail(folder, row);
+        if (unique) {
+            file_under(folder, trail, row->op.match, hash);
+        }
+        return true;
+    }
+    struct row_op *net = &trail->row.op;
+
+    if (is_delete(net->action)) {
+        return row->op.action == ROW_TRY_DELETE;
+    }
+    if (net->action == ROW_INSERT) {
+        trail->cancelled = true;
+    } else if (net->action == ROW_UPDATE) {
+        *net = (struct row_op){ROW_DELETE, net->match, NULL};
+    } else {
+        *net = (struct row_op){ROW_TRY_DELETE, row->op.match, NULL};
+    }
+    if (trail->cancelled || !unique) {
+        unfile(link);
+    }
+    return true;
+}
+
+static bool fold_row(struct folder *folder, const struct row *row)
+{
+    if (is_delete(row->op.action)) {
+        return fold_delete(folder, row);
+    }
+    return is_update(row->op.action) ? fold_update(folder, row) : fold_insert(folder, row);
+}
+
+static bool collect_update(struct folder *folder, struct row *row, bool replace,
+                           struct folded *result)
+{
+    const struct plan_load *load = row->load;
+    bool scanned = load->match == MATCH_SCAN;
+    bool moves = fold_moves_key(row);
+
+    if ((replace || moves || scanned) && row->op.action == ROW_UPDATE && load->replaceable &&
+        is_whole(load, row->op.values)) {
+        struct row *insert = arena_alloc(folder->arena, sizeof(*insert));
+
+        *insert = *row;
+        insert->op = (struct row_op){ROW_INSERT, NULL, row->op.values};
+        row->op = (struct row_op){ROW_DELETE, row->op.match, NULL};
+        row_list_add(&result->phases[PHASE_DELETE], row);
+        row_list_add(&result->phases[PHASE_INSERT], insert);
+        return true;
+    }
+    row_list_add(&result->phases[PHASE_UPDATE], row);
+
+    /* With no index to object, a row that took another's key early could be mistaken for it. */
+    return !(scanned && moves && load->key_count < load->column_count);
+}
+
+static bool collect(struct folder *folder, bool replace, struct folded *result)
+{
+    for (size_t i = 0; i < folder->trail_count; i++) {
+        struct row *row = &folder->trails[i].row;
+
+        if (folder->trails[i].cancelled) {
+            continue;
+        }
+        if (!is_update(row->op.action)) {
+            row_list_add(&result->phases[is_delete(row->op.action) ? PHASE_DELETE : PHASE_INSERT],
+                         row);
+        } else if (!collect_update(folder, row, replace, result)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool only_inserts(const struct row_list *rows)
+{
+    const struct row *row = rows->first;
+
+    while (row != NULL && row->op.action == ROW_INSERT) {
+        row = row->next;
+    }
+    return row == NULL;
+}
+
+bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct folded *result)
+{
+    struct folder folder = {.arena = arena};
+    size_t bucket_count = 1;
+
+    *result = (struct folded){0};
+    if (only_inserts(rows)) {
+        result->phases[PHASE_INSERT] = *rows;
+        return true;
+    }
+    while (bucket_count < rows->count) {
+        bucket_count *= 2;
+    }
+    folder.mask = bucket_count - 1;
+    folder.buckets = ARENA_NEW(arena, struct trail *, bucket_count);
+    folder.trails = arena_alloc(arena, rows->count * sizeof(struct trail));
+    for (const struct row *row = rows->first; row != NULL; row = row->next) {
+        if (!fold_row(&folder, row)) {
+            return false;
+        }
+    }
+    return collect(&folder, replace, result);
+}

@@ -1,0 +1,57 @@
+/*
+ * Folding: from a run of operations on one target table to their net effect on each row.
+ *
+ * The net operations give the same rows as the original ones if all deletes are applied first, then
+ * all updates, then all inserts. They may break a unique index on the way, where the original order
+ * did not; the caller then falls back.
+ */
+#ifndef SQLPROC_FOLD_H
+#define SQLPROC_FOLD_H
+
+#include "plan/batch.h"
+#include "plan/map.h"
+
+/* An operation, with the way that it came. */
+struct row {
+    struct row_op op;
+    const struct plan_load *load;
+    const struct batch_entry *origin;
+    struct row *next;
+};
+
+struct row_list {
+    struct row *first;
+    struct row *last;
+    size_t count;
+};
+
+static inline void row_list_add(struct row_list *list, struct row *row)
+{
+    row->next = NULL;
+    *(list->last != NULL ? &list->last->next : &list->first) = row;
+    list->last = row;
+    list->count++;
+}
+
+enum phase {
+    PHASE_DELETE,
+    PHASE_UPDATE,
+    PHASE_INSERT,
+    PHASE_COUNT,
+};
+
+struct folded {
+    struct row_list phases[PHASE_COUNT];
+};
+
+/*
+ * Leaves the input as it is; the result lies in the arena. With "replace", every update that can be
+ * becomes a delete and an insert, which no swap of unique values can upset. Returns false if only
+ * the original order is right.
+ */
+bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct folded *result);
+
+/* Whether the operation gives its row another key. */
+bool fold_moves_key(const struct row *row);
+
+#endif

@@ -1,0 +1,42 @@
+/* One lane's end in an SQL process or a sync manager: it takes batches and answers for them. */
+#ifndef SQLPROC_LANE_H
+#define SQLPROC_LANE_H
+
+#include "common/channel.h"
+#include "common/region.h"
+#include "plan/run.h"
+#include "sqlproc/tables.h"
+
+/* Begin with sql_lane_of. */
+struct sql_lane {
+    const struct source_config *config;
+    uint32_t index;
+    int channel; /* to the importer */
+    struct run run;
+    struct region slots[BATCH_SLOTS];
+    size_t slot_count;
+    struct session *session; /* the caller's */
+    struct tables *tables;
+    struct statement advance;
+};
+
+struct sql_lane sql_lane_of(const struct source_config *config, uint32_t index, int channel);
+void sql_lane_free(struct sql_lane *lane);
+
+/* For MESSAGE_SLOT and MESSAGE_RUN. Both take over the descriptor. */
+void sql_lane_add_slot(struct sql_lane *lane, int fd);
+bool sql_lane_open_run(struct sql_lane *lane, int fd, struct error *err);
+
+/* A new session for the lane's endpoint, once its run is open. The arena must outlive it. */
+struct session *sql_lane_new_session(const struct sql_lane *lane, struct arena *arena);
+void sql_lane_attach(struct sql_lane *lane, struct session *session);
+
+/*
+ * Imports a batch in the session's transaction, beginning one if need be, and commits if "commit".
+ * On failure it tells the importer, and the caller must roll back or leave.
+ */
+bool sql_lane_import(struct sql_lane *lane, const struct batch_header *batch, bool commit);
+
+void sql_lane_report(const struct sql_lane *lane, const struct error *err);
+
+#endif

@@ -1,0 +1,10 @@
+/* Empties tables. */
+#ifndef SQLPROC_PURGE_H
+#define SQLPROC_PURGE_H
+
+#include "sqlproc/session.h"
+
+bool purge_send(struct session *session, const struct purge_step *steps, size_t step_count,
+                const struct row *about, struct error *err);
+
+#endif

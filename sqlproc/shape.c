@@ -1,0 +1,142 @@
+/* Works out each row's shape, and keeps the shapes that have come up. */
+#include "sqlproc/shape.h"
+
+#include "sqlproc/statement.h"
+
+enum {
+    MAX_PROBES = 4,
+    MAX_SELECT_LIST = 1664, /* PostgreSQL's limit */
+    LARGE_VALUE_BYTES = 1024,
+    SIGNATURE_HEAD = sizeof(uint32_t) + 1,
+};
+
+/* A column that stays out of SET saves the target from parsing, comparing and storing it. */
+static bool update_writes(const struct row *row, size_t index)
+{
+    const struct plan_load *load = row->load;
+    const struct plan_column *column = &load->columns[index];
+    struct value value = row->op.values[index];
+
+    if (value.length == VALUE_ABSENT) {
+        return false;
+    }
+    if (load->target->ordered && !column->always_identity) {
+        return true; /* triggers may be declared for UPDATE OF this column */
+    }
+    bool old_is_known = column->in_key && (load->match == MATCH_UNIQUE || column->always_identity);
+
+    if (value.length >= LARGE_VALUE_BYTES && load->mode == LOAD_MIRROR) {
+        old_is_known = column->in_key || load->source->full_identity;
+    }
+    return !old_is_known || !value_equal(value, row->op.match[index]);
+}
+
+static void mark_probes(const struct row *row, char *parts)
+{
+    const struct plan_load *load = row->load;
+    size_t candidates = 0;
+
+    for (size_t i = 0; i < load->key_count && candidates < MAX_PROBES; i++) {
+        size_t column = load->key[i];
+
+        if (statement_can_probe(&load->columns[column])) {
+            candidates++;
+            if (row->op.match[column].length >= 0) {
+                parts[column] |= PART_PROBED;
+            }
+        }
+    }
+}
+
+static bool matches_rows(enum row_action action)
+{
+    return action != ROW_INSERT && action != ROW_UPSERT;
+}
+
+static void sign(struct buf *signature, const struct row *row)
+{
+    const struct plan_load *load = row->load;
+    bool matches = matches_rows(row->op.action);
+
+    signature->length = 0;
+    buf_add_u32(signature, load->index);
+    buf_add_u8(signature, (uint8_t)row->op.action);
+
+    char *parts = buf_extend(signature, load->column_count);
+
+    for (size_t i = 0; i < load->column_count; i++) {
+        bool written = row->op.values != NULL && !load->columns[i].generated &&
+                       (!matches || update_writes(row, i));
+
+        parts[i] = written ? PART_WRITTEN : 0;
+    }
+    if (matches && load->match == MATCH_SCAN) {
+        mark_probes(row, parts);
+    }
+}
+
+static void list_parameters(struct shape *shape, struct arena *arena)
+{
+    const struct plan_load *load = shape->load;
+
+    shape->key_count = matches_rows(shape->action) ? load->key_count : 0;
+    shape->parameters = ARENA_NEW(arena, struct parameter, shape->key_count + load->column_count);
+    for (size_t i = 0; i < shape->key_count; i++) {
+        shape->parameters[shape->parameter_count++] =
+            (struct parameter){load->key[i], true, load->columns[load->key[i]].form};
+    }
+    for (size_t i = 0; i < load->column_count; i++) {
+        if (shape->parts[i] & PART_WRITTEN) {
+            shape->parameters[shape->parameter_count++] =
+                (struct parameter){(uint16_t)i, false, load->columns[i].form};
+        }
+    }
+}
+
+static struct shape *add_shape(struct shapes *shapes, const struct row *row)
+{
+    struct shape *shape = ARENA_NEW(&shapes->arena, struct shape, 1);
+    size_t length = shapes->signature.length;
+    const char *signature = arena_copy(&shapes->arena, shapes->signature.data, length);
+    bool scans = row->load->match == MATCH_SCAN && matches_rows(row->op.action);
+
+    shape->load = row->load;
+    shape->action = row->op.action;
+    shape->parts = (const uint8_t *)signature + SIGNATURE_HEAD;
+    list_parameters(shape, &shapes->arena);
+    shape->takes_arrays = shape->parameter_count > 0 && shape->parameter_count <= MAX_SELECT_LIST &&
+                          !(scans && row->op.values != NULL);
+    HASH_ADD_KEYPTR(hh, shapes->by_signature, signature, length, shape);
+    return shape;
+}
+
+struct shape *shapes_find(struct shapes *shapes, const struct row *row)
+{
+    struct shape *shape = shapes->recent;
+
+    if (shape != NULL && shape->load == row->load && shape->action == ROW_INSERT &&
+        row->op.action == ROW_INSERT) {
+        return shape;
+    }
+    sign(&shapes->signature, row);
+    if (shape == NULL || !slice_equal((struct slice){shape->hh.key, shape->hh.keylen},
+                                      buf_slice(&shapes->signature))) {
+        HASH_FIND(hh, shapes->by_signature, shapes->signature.data, shapes->signature.length,
+                  shape);
+        shapes->recent = shape != NULL ? shape : add_shape(shapes, row);
+    }
+    return shapes->recent;
+}
+
+size_t shapes_count(const struct shapes *shapes)
+{
+    return HASH_COUNT(shapes->by_signature);
+}
+
+void shapes_free(struct shapes *shapes)
+{
+    HASH_CLEAR(hh, shapes->by_signature);
+    buf_free(&shapes->signature);
+    arena_free(&shapes->arena);
+    shapes->recent = NULL;
+}

@@ -1,0 +1,60 @@
+/*
+ * Shapes: rows of one shape can travel in one statement.
+ *
+ * A shape is a load, an action, and the part that each column plays in it.
+ */
+#ifndef SQLPROC_SHAPE_H
+#define SQLPROC_SHAPE_H
+
+#include <uthash.h>
+
+#include "sqlproc/fold.h"
+#include "sqlproc/session.h"
+
+enum column_part {
+    PART_WRITTEN = 1, /* its new value is sent */
+    PART_PROBED = 2,  /* in a scan, it is compared by itself first, which is quick */
+};
+
+/* Where a parameter's values come from. */
+struct parameter {
+    uint16_t column;
+    bool from_match;
+    enum column_form form;
+};
+
+struct shape {
+    const struct plan_load *load;
+    enum row_action action;
+    const uint8_t *parts; /* enum column_part, for each column */
+    size_t parameter_count;
+    struct parameter *parameters; /* the key, if rows are matched; then what is written */
+    size_t key_count;
+    bool takes_arrays;
+
+    struct statement one;  /* built at first use */
+    struct statement many; /* likewise; its parameters are arrays */
+
+    /* For whoever is sorting rows into shapes. */
+    const struct row **rows;
+    size_t row_count;
+    struct shape *next_used;
+
+    UT_hash_handle hh;
+};
+
+/* Zero-initialize. */
+struct shapes {
+    struct shape *by_signature;
+    struct shape *recent;
+    struct buf signature;
+    struct arena arena;
+};
+
+struct shape *shapes_find(struct shapes *shapes, const struct row *row);
+size_t shapes_count(const struct shapes *shapes);
+
+/* Forgets them all. The session must forget their statements too. */
+void shapes_free(struct shapes *shapes);
+
+#endif

@@ -1,0 +1,16 @@
+/* The SQL for a shape. */
+#ifndef SQLPROC_STATEMENT_H
+#define SQLPROC_STATEMENT_H
+
+#include "sqlproc/shape.h"
+
+/* The statement for one row, or with "many" for arrays of them. It checks its own row count. */
+void statement_write(const struct shape *shape, bool many, struct buf *sql);
+
+/* COPY, for a shape that inserts. */
+void statement_write_copy(const struct shape *shape, struct buf *sql);
+
+/* Whether pg_catalog's = suits this column of a scan. */
+bool statement_can_probe(const struct plan_column *column);
+
+#endif

@@ -1,0 +1,301 @@
+/*
+ * Deals a batch out to its target tables, and sends them in segments.
+ *
+ * Within a segment the tables are independent, apart from those whose triggers fire, which share
+ * one sequence. A purge ends a segment, and so does a change of a source table's definition.
+ */
+#include "sqlproc/tables.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "sqlproc/purge.h"
+#include "sqlproc/send.h"
+
+/* From the fastest to the most faithful. */
+enum manner {
+    MANNER_FOLDED,
+    MANNER_REPLACED, /* folded, with updates as deletes and inserts */
+    MANNER_SEQUENCE,
+    MANNER_ROW_BY_ROW,
+};
+
+enum {
+    MAX_PENALTY_BATCHES = 256,
+    FAILURES_BEFORE_ALL_FALL_BACK = 6, /* each failure costs an attempt at the whole batch */
+};
+
+struct target {
+    struct row_list rows;
+    bool foldable;      /* the rows at hand */
+    enum manner used;   /* for the rows that were sent last */
+    enum manner fallen; /* the fastest that it may use, until batch number "fallen_until" */
+    uint64_t fallen_until;
+    uint64_t penalty_batches;
+    struct target *next_busy;
+};
+
+struct tables {
+    const struct plan *plan;
+    struct sender sender;
+    struct arena scratch;
+    struct target *targets;
+    table_id **definition_in_use; /* by load: a cell that the versions of one table share */
+    table_id *cells;
+    struct target *busy;
+    struct row_list ordered;
+    struct map_times times;
+    uint64_t batch_number;
+    int failures;               /* of the batch at hand */
+    const struct row *unmapped; /* the change that failed before it was sent */
+};
+
+struct tables *tables_new(const struct plan *plan, struct session *session)
+{
+    struct tables *tables = NEW(struct tables, 1);
+
+    tables->plan = plan;
+    tables->sender = (struct sender){.session = session, .scratch = &tables->scratch};
+    tables->targets = NEW(struct target, plan->target_count);
+    tables->cells = NEW(table_id, plan->id_count);
+    tables->definition_in_use = NEW(table_id *, plan->load_count);
+    for (size_t i = 0; i < plan->load_count; i++) {
+        relation_id relation = plan->loads[i]->source->relation;
+
+        tables->definition_in_use[i] =
+            &tables->cells[table_set_newest(&plan->definitions, relation)->id];
+    }
+    return tables;
+}
+
+void tables_free(struct tables *tables)
+{
+    sender_free(&tables->sender);
+    arena_free(&tables->scratch);
+    free(tables->targets);
+    free(tables->cells);
+    free(tables->definition_in_use);
+    free(tables);
+}
+
+static enum manner allowed_manner(const struct tables *tables, const struct target *target)
+{
+    enum manner manner =
+        tables->batch_number < target->fallen_until ? target->fallen : MANNER_FOLDED;
+
+    return tables->failures >= FAILURES_BEFORE_ALL_FALL_BACK ? MAX(manner, MANNER_SEQUENCE)
+                                                             : manner;
+}
+
+static bool send_row_by_row(struct tables *tables, const struct row_list *rows, struct error *err)
+{
+    for (const struct row *row = rows->first; row != NULL; row = row->next) {
+        if (!send_row(&tables->sender, row, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool send_target(struct tables *tables, struct target *target, struct error *err)
+{
+    struct folded folded;
+
+    target->used = allowed_manner(tables, target);
+    if (target->used == MANNER_ROW_BY_ROW) {
+        return send_row_by_row(tables, &target->rows, err);
+    }
+    if (target->used == MANNER_SEQUENCE || !target->foldable ||
+        !fold(&target->rows, target->used == MANNER_REPLACED, &tables->scratch, &folded)) {
+        target->used = MANNER_SEQUENCE;
+        return send_sequence(&tables->sender, &target->rows, err);
+    }
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        if (folded.phases[phase].count > 0 &&
+            !send_set(&tables->sender, &folded.phases[phase], err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void drop_segment(struct tables *tables)
+{
+    for (struct target *target = tables->busy; target != NULL; target = target->next_busy) {
+        target->rows = (struct row_list){0};
+    }
+    tables->busy = NULL;
+    tables->ordered = (struct row_list){0};
+}
+
+static bool send_segment(struct tables *tables, struct error *err)
+{
+    bool sent = true;
+
+    for (struct target *target = tables->busy; sent && target != NULL; target = target->next_busy) {
+        sent = send_target(tables, target, err);
+    }
+    sent = sent && send_row_by_row(tables, &tables->ordered, err);
+    drop_segment(tables);
+    return sent;
+}
+
+static void deal_row(struct tables *tables, struct row *row)
+{
+    const struct plan_load *load = row->load;
+    struct target *target = &tables->targets[load->target->index];
+
+    if (load->target->ordered) {
+        row_list_add(&tables->ordered, row);
+        return;
+    }
+    if (target->rows.count == 0) {
+        target->foldable = load->foldable;
+        target->next_busy = tables->busy;
+        tables->busy = target;
+    } else if (target->rows.last->load != load) {
+        /* Only mirrors never write to each other's rows. */
+        target->foldable = target->foldable && load->foldable && load->mode == LOAD_MIRROR &&
+                           target->rows.last->load->mode == LOAD_MIRROR;
+    }
+    row_list_add(&target->rows, row);
+}
+
+static struct row *new_row(struct tables *tables, const struct batch_entry *entry, struct row_op op)
+{
+    struct row *row = arena_alloc(&tables->scratch, sizeof(*row));
+
+    *row = (struct row){op, tables->plan->loads[entry->load], entry, NULL};
+    return row;
+}
+
+static bool deal_change(struct tables *tables, const struct batch_entry *entry, struct error *err)
+{
+    const struct plan_load *load = tables->plan->loads[entry->load];
+    struct record record = {entry->kind, {entry->body, entry->length}};
+    size_t column_count = load->source->column_count;
+    size_t value_count = entry->kind == RECORD_INSERT ? column_count : 2 * column_count;
+    struct value *values = arena_alloc(&tables->scratch, value_count * sizeof(*values));
+    struct change change;
+    struct row_ops mapped;
+
+    if (!record_change(&record, column_count, values, &change)) {
+        return error_set(err, ERROR_BUG, "a change does not fit its table's definition");
+    }
+    tables->times.extracted_at = entry->committed_at;
+    if (!plan_map(load, &change, tables->times, &tables->scratch, &mapped, err)) {
+        tables->unmapped = new_row(tables, entry, (struct row_op){0});
+        return false;
+    }
+    for (size_t i = 0; i < mapped.count; i++) {
+        deal_row(tables, new_row(tables, entry, mapped.ops[i]));
+    }
+    return true;
+}
+
+static const struct batch_entry *peek_entry(const struct scan *entries)
+{
+    return entries->left > 0 ? (const struct batch_entry *)entries->next : NULL;
+}
+
+static void skip_entry(struct scan *entries)
+{
+    (void)scan_bytes(entries, batch_entry_size(peek_entry(entries)->length));
+}
+
+/* Takes all the entries of the purge that comes next. */
+static bool send_purge(struct tables *tables, struct scan *entries, struct error *err)
+{
+    const struct batch_entry *first = peek_entry(entries);
+    const struct batch_entry *entry = NULL;
+    struct row *about = new_row(tables, first, (struct row_op){0});
+    const struct plan_load **loads = NULL;
+    size_t load_count = 0;
+    struct purge_step *steps = NULL;
+    size_t step_count = 0;
+    bool sent = send_segment(tables, err);
+
+    while (sent && (entry = peek_entry(entries)) != NULL &&
+           entry->transaction == first->transaction && entry->ordinal == first->ordinal) {
+        if (tables->plan->loads[entry->load]->mode == LOAD_HISTORY) {
+            sent = deal_change(tables, entry, err);
+        } else {
+            *ARRAY_PUSH(loads, load_count) = tables->plan->loads[entry->load];
+        }
+        skip_entry(entries);
+    }
+    tables->times.extracted_at = first->committed_at;
+    if (sent && load_count > 0 &&
+        !plan_purge(tables->plan, loads, load_count, tables->times, &tables->scratch, &steps,
+                    &step_count, err)) {
+        tables->unmapped = about;
+        sent = false;
+    }
+    free(loads);
+    return sent && purge_send(tables->sender.session, steps, step_count, about, err);
+}
+
+static bool send_change(struct tables *tables, const struct batch_entry *entry, struct error *err)
+{
+    table_id *in_use = tables->definition_in_use[entry->load];
+    table_id id = tables->plan->loads[entry->load]->source->id;
+
+    if (*in_use != id && *in_use != 0 && !send_segment(tables, err)) {
+        return false;
+    }
+    *in_use = id;
+    return deal_change(tables, entry, err);
+}
+
+bool tables_send(struct tables *tables, struct slice entries, struct error *err)
+{
+    struct scan rest = scan_of(entries);
+    const struct batch_entry *entry = NULL;
+    bool sent = sender_prune(&tables->sender, err);
+
+    drop_segment(tables);
+    arena_reset(&tables->scratch);
+    tables->unmapped = NULL;
+    tables->times.reflected_at = clock_wall_us();
+    while (sent && (entry = peek_entry(&rest)) != NULL) {
+        if (entry->kind == RECORD_PURGE) {
+            sent = send_purge(tables, &rest, err);
+        } else {
+            sent = send_change(tables, entry, err);
+            skip_entry(&rest);
+        }
+    }
+    return sent && send_segment(tables, err);
+}
+
+bool tables_fall_back(struct tables *tables, const struct row **culprit)
+{
+    const struct row *row =
+        tables->unmapped != NULL ? tables->unmapped : session_culprit(tables->sender.session);
+
+    *culprit = row;
+    if (row == NULL || row == tables->unmapped || row->load->target->ordered ||
+        (row->origin->kind == RECORD_PURGE && row->load->mode != LOAD_HISTORY)) {
+        return false;
+    }
+    struct target *target = &tables->targets[row->load->target->index];
+
+    if (target->used == MANNER_ROW_BY_ROW) {
+        return false;
+    }
+    if (tables->batch_number >= target->fallen_until) {
+        bool again = tables->batch_number < target->fallen_until + target->penalty_batches;
+
+        target->penalty_batches = again ? MIN(2 * target->penalty_batches, MAX_PENALTY_BATCHES) : 2;
+    }
+    target->fallen = (enum manner)(target->used + 1);
+    target->fallen_until = tables->batch_number + target->penalty_batches;
+    tables->failures++;
+    return true;
+}
+
+void tables_succeeded(struct tables *tables)
+{
+    tables->batch_number++;
+    tables->failures = 0;
+}
