@@ -1,0 +1,261 @@
+/* Walks one lane's cursor through the queue, and takes the changes that are this lane's. */
+#include "importer/import.h"
+
+#include <inttypes.h>
+
+#include "common/log.h"
+#include "plan/map.h"
+
+enum {
+    RECORDS_PER_TURN = 16384
+};
+
+static void fail_change(struct lane *lane, struct error *err)
+{
+    const struct open_transaction *transaction = &lane->transaction;
+
+    err->kind = ERROR_OPERATOR;
+    batch_blame(err, lane->import->config->name, &transaction->header, transaction->ordinal);
+    barrier_fail(lane->import, transaction->header.number, err);
+}
+
+static size_t database_of(const struct lane *lane, uint32_t other)
+{
+    return lane->import->run.plan->lanes[other].database;
+}
+
+static bool serves(const struct lane *lane, uint32_t owner)
+{
+    return owner == lane->index ||
+           (lane->duty == DUTY_ALL && database_of(lane, owner) == database_of(lane, lane->index));
+}
+
+/* The transaction touches the rows of two lanes in an order that matters. */
+static void need_one_lane(struct lane *lane)
+{
+    if (lane->duty != DUTY_ALL) {
+        barrier_raise(lane->import, lane->transaction.header.number - 1, BARRIER_MERGE);
+    }
+}
+
+static void take_routed(struct lane *lane, const struct plan_load *load,
+                        const struct record *record)
+{
+    struct change change;
+    struct route route;
+    struct error err;
+
+    if (!record_change(record, load->source->column_count, lane->import->values, &change)) {
+        error_set(&err, ERROR_BUG, "a change does not fit its table's definition");
+        barrier_abort(lane->import, &err);
+    } else if (!plan_route(load, &change, &route, &err)) {
+        fail_change(lane, &err);
+    } else if (database_of(lane, route.from) != database_of(lane, route.to)) {
+        error_set(&err, ERROR_OPERATOR, "a row of table %s would move from one database to another",
+                  load->target->display);
+        error_hint(&err,
+                   "No transaction can span both. Send these ranges to one database, move the "
+                   "rows there, and run \"penstock import resume\".");
+        fail_change(lane, &err);
+    } else {
+        if (route.from != route.to) {
+            need_one_lane(lane);
+        }
+        if (serves(lane, route.to)) {
+            lane_add(lane, load, record);
+        }
+    }
+}
+
+/* NULL if the table's changes are not to be taken from this transaction. */
+static const struct plan_table *table_to_take(struct lane *lane, table_id id)
+{
+    const struct plan_table *table = plan_table(lane->import->run.plan, id);
+    const struct transaction *header = &lane->transaction.header;
+
+    if (table == NULL) {
+        barrier_end_run(lane->import, header->number - 1, RUN_OUTDATED);
+        return NULL;
+    }
+    if (header->commit_start < table->cloned_at) {
+        return NULL;
+    }
+    if (table->problem != NULL) {
+        struct error err = *table->problem;
+
+        fail_change(lane, &err);
+        return NULL;
+    }
+    return table;
+}
+
+static void take_change(struct lane *lane, const struct record *record)
+{
+    const struct plan_table *table = table_to_take(lane, record_table(record, 0));
+
+    for (size_t i = 0; table != NULL && i < table->load_count; i++) {
+        const struct plan_load *load = table->loads[i];
+
+        if (load->lane_count > 1) {
+            take_routed(lane, load, record);
+        } else if (serves(lane, load->lanes[0])) {
+            lane_add(lane, load, record);
+        }
+    }
+}
+
+/* Tables that are purged together must be so in one statement, so a second lane means a merge. */
+static void take_purge(struct lane *lane, const struct record *record)
+{
+    const uint32_t *first_lane = NULL;
+
+    for (size_t i = 0; i < record_table_count(record); i++) {
+        const struct plan_table *table = table_to_take(lane, record_table(record, i));
+
+        for (size_t j = 0; table != NULL && j < table->load_count; j++) {
+            const struct plan_load *load = table->loads[j];
+            bool ours = false;
+
+            first_lane = first_lane != NULL ? first_lane : &load->lanes[0];
+            for (size_t k = 0; k < load->lane_count; k++) {
+                ours = ours || serves(lane, load->lanes[k]);
+                if (load->lanes[k] != *first_lane) {
+                    need_one_lane(lane);
+                }
+            }
+            if (ours) {
+                lane_add(lane, load, record);
+                lane->transaction.has_purge = true;
+            }
+        }
+    }
+}
+
+static bool changes_order(const struct import *import, enum event_action action)
+{
+    enum import_method method = import->run.method;
+
+    return action == EVENT_PAUSE || (action == EVENT_TRANSACTION && method != METHOD_TRANSACTION) ||
+           (action == EVENT_TABLE && method != METHOD_TABLE);
+}
+
+static void take_event(struct lane *lane, uint8_t code)
+{
+    struct import *import = lane->import;
+    struct open_transaction *transaction = &lane->transaction;
+    txn_number number = transaction->header.number;
+    enum event_action action = run_event_action(import->config, code);
+
+    if (code == EVENT_MARKER) {
+        transaction->has_marker = true;
+        return;
+    }
+    if (number > import->run.heard && changes_order(import, action)) {
+        barrier_end_run(import, number - 1, RUN_AT_EVENT);
+        return;
+    }
+    transaction->has_event = true;
+    transaction->has_sync = transaction->has_sync || action == EVENT_SYNC;
+    if (action == EVENT_RESET_COUNTS) {
+        import->reset_counts_after = number;
+    }
+    if (number > import->events_logged) {
+        log_info("event %u in transaction %" PRIu64 "%s", code, number,
+                 action == EVENT_ACTION_COUNT ? "; no setting gives it a meaning" : "");
+    }
+}
+
+static void begin(struct lane *lane, const struct record *record)
+{
+    lane->inside = true;
+    lane->transaction = (struct open_transaction){.header = record_begin(record),
+                                                  .length_before = lane->length,
+                                                  .weight_before = lane->weight};
+}
+
+static void end(struct lane *lane)
+{
+    struct import *import = lane->import;
+    txn_number number = lane->transaction.header.number;
+
+    lane->inside = false;
+    if (lane->transaction.has_event) {
+        import->events_logged = number > import->events_logged ? number : import->events_logged;
+        if (import->process->board->stopping == STOP_EVENT) {
+            barrier_end_run(import, number, RUN_STOPPED_AT_EVENT);
+        }
+        if (!import->in_sync_group) {
+            barrier_raise(import, number, BARRIER_EVENT);
+        }
+    }
+    commit_count(lane);
+}
+
+static void take_record(struct lane *lane, const struct record *record)
+{
+    switch (record->kind) {
+    case RECORD_BEGIN:
+        begin(lane, record);
+        break;
+    case RECORD_COMMIT:
+        end(lane);
+        break;
+    case RECORD_INSERT:
+    case RECORD_UPDATE:
+    case RECORD_DELETE:
+        lane->transaction.ordinal++;
+        take_change(lane, record);
+        break;
+    case RECORD_PURGE:
+        lane->transaction.ordinal++;
+        take_purge(lane, record);
+        break;
+    case RECORD_EVENT:
+        take_event(lane, record_event(record));
+        break;
+    case RECORD_TABLE:
+        break;
+    }
+}
+
+static bool may_read(const struct lane *lane)
+{
+    if (lane->import->aborted || lane->rewinding || lane->in_flight == BATCH_SLOTS ||
+        lane->duty == DUTY_PARKED || lane->duty == DUTY_ALL_SENT) {
+        return false;
+    }
+    return lane->inside || queue_reader_place(lane->reader).done < barrier_limit(lane->import);
+}
+
+bool cursor_advance(struct lane *lane)
+{
+    struct import *import = lane->import;
+    struct record record;
+    struct error err;
+
+    for (int turn = 0; turn < RECORDS_PER_TURN; turn++) {
+        if (!may_read(lane)) {
+            return false;
+        }
+        if (lane->inside && lane->transaction.header.number > barrier_limit(import)) {
+            lane_retreat(lane);
+            continue;
+        }
+        if (lane->inside && lane->weight >= import->batch_weight) {
+            lane_send(lane, BATCH_CONTINUED);
+            continue;
+        }
+        enum queue_read read = queue_reader_next(lane->reader, import->queue_end, &record, &err);
+
+        lane->dry = read == QUEUE_DRY;
+        if (read == QUEUE_FAILED) {
+            barrier_fail(import, queue_reader_place(lane->reader).done + 1, &err);
+            continue;
+        }
+        if (lane->dry) {
+            return false;
+        }
+        take_record(lane, &record);
+    }
+    return true;
+}

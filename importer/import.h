@@ -1,0 +1,169 @@
+/*
+ * The state of a run, shared by the importer's files.
+ *
+ * Each lane has a cursor of its own, so a blocked lane holds no other back before the next barrier.
+ * Every cursor sees every record, so the foremost lane finds a barrier before any can pass it.
+ */
+#ifndef IMPORTER_IMPORT_H
+#define IMPORTER_IMPORT_H
+
+#include "common/channel.h"
+#include "common/process.h"
+#include "common/region.h"
+#include "plan/batch.h"
+#include "plan/run.h"
+#include "queue/reader.h"
+
+struct tally {
+    int64_t transactions;
+    int64_t changes;
+};
+
+/* A batch that its SQL process has not answered yet. */
+struct flight {
+    enum batch_end end;
+    struct queue_place to;
+    source_pos covered;
+    struct tally tally;        /* of the whole target transaction, if this commits it */
+    wall_time_us committed_at; /* of the oldest source transaction in that; 0 if it has none */
+};
+
+/* The target transaction that a lane is putting together. */
+struct pending_commit {
+    struct tally tally;
+    bool begun;                /* a batch of it has been sent */
+    wall_time_us committed_at; /* of its first source transaction */
+    int64_t began_ms;
+    int64_t grew_ms;
+};
+
+/* The source transaction that a cursor is inside. */
+struct open_transaction {
+    struct transaction header;
+    uint32_t ordinal;
+    int64_t changes;  /* that this lane has taken */
+    bool partly_sent; /* otherwise the batch can be cut back to this length and weight */
+    size_t length_before;
+    size_t weight_before;
+    bool has_purge;
+    bool has_marker;
+    bool has_event;
+    bool has_sync;
+};
+
+enum lane_duty {
+    DUTY_OWN,      /* imports its own share */
+    DUTY_ALL,      /* stands in for all lanes of its database, for one commit */
+    DUTY_ALL_SENT, /* and has sent that commit */
+    DUTY_PARKED,   /* waits for the lane that stands in */
+};
+
+struct lane {
+    struct import *import;
+    uint32_t index;
+    int channel;
+    enum lane_duty duty;
+    bool rewinding; /* waits for its SQL process to roll back */
+
+    struct queue_reader *reader;
+    bool dry;
+    bool inside;
+    struct open_transaction transaction;
+
+    struct region slots[BATCH_SLOTS];
+    struct flight flights[BATCH_SLOTS];
+    uint32_t filling; /* the slot; those before it are in flight */
+    uint32_t in_flight;
+    size_t length;
+    size_t weight; /* the length, and what the SQL process needs to take the rows apart */
+    struct pending_commit pending;
+
+    struct queue_place committed; /* where the progress row is */
+    struct queue_place durable;   /* where it would be after a crash of the target */
+    struct queue_place sent;      /* these two again, once the batches in flight are in */
+    struct queue_place settled;
+    source_pos covered;   /* goes with "committed" */
+    int64_t settle_at_ms; /* when progress must become durable; 0 if it all is */
+};
+
+enum barrier_kind {
+    BARRIER_EVENT, /* the lanes only have to be level */
+    BARRIER_MERGE, /* the next transaction spans lanes, so one must take it whole */
+};
+
+struct import {
+    const struct process *process;
+    const struct source_config *config;
+    struct queue_options queue;
+    struct run run;
+    struct lane *lanes;
+    uint32_t lane_count;
+    bool in_sync_group;
+    size_t batch_weight;
+    struct value *values; /* room to decode one change */
+
+    /* As of this turn of the loop. */
+    queue_pos queue_end;
+    struct commit_limits limits;
+    int64_t now_ms;
+
+    /* No lane begins a transaction after either of these. TXN_UNLIMITED for none. */
+    txn_number barrier_after;
+    enum barrier_kind barrier;
+    txn_number end_after;
+    enum run_end end;
+
+    struct error failure;
+    bool aborted;                  /* the run ends now, level or not */
+    txn_number events_logged;      /* the last transaction whose events have been */
+    txn_number reset_counts_after; /* 0 for never */
+};
+
+/* cursor.c. Returns true if it stopped only to give the other lanes their turn. */
+bool cursor_advance(struct lane *lane);
+
+/* lane.c */
+bool lane_open(struct lane *lane, int run_fd, struct error *err);
+void lane_close(struct lane *lane);
+void lane_add(struct lane *lane, const struct plan_load *load, const struct record *record);
+void lane_send(struct lane *lane, enum batch_end end);
+void lane_hear(struct lane *lane, const struct message *message, const struct error *err);
+
+/* Puts an empty lane at a place where its progress row durably is. */
+void lane_start_at(struct lane *lane, struct queue_place place);
+
+/* Takes back all that the lane has of the transaction that its cursor is inside. */
+void lane_retreat(struct lane *lane);
+
+/* It has nothing in a batch, in flight or in an open target transaction. */
+bool lane_is_empty(const struct lane *lane);
+
+/* commit.c. The first is for the end of each source transaction. */
+void commit_count(struct lane *lane);
+void commit_if_due(struct lane *lane);
+int64_t commit_deadline_ms(const struct lane *lane); /* 0 if there is none */
+struct commit_limits commit_limits_now(const struct import *import);
+
+/* barrier.c */
+static inline txn_number barrier_limit(const struct import *import)
+{
+    return import->barrier_after < import->end_after ? import->barrier_after : import->end_after;
+}
+
+void barrier_raise(struct import *import, txn_number after, enum barrier_kind kind);
+void barrier_end_run(struct import *import, txn_number after, enum run_end why);
+void barrier_fail(struct import *import, txn_number failed_in, const struct error *err);
+void barrier_abort(struct import *import, const struct error *err);
+void barrier_finish(struct import *import, txn_number through);
+void barrier_rejoin(struct lane *stand_in);
+
+/* Lets the lanes through if all have arrived. Returns true if it has. */
+bool barrier_lift(struct import *import);
+bool barrier_run_is_over(const struct import *import);
+
+/* progress.c */
+void progress_publish(const struct import *import);
+void progress_count(const struct lane *lane, struct tally tally);
+void progress_reset_counts(const struct import *import);
+
+#endif
