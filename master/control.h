@@ -2,7 +2,7 @@
 #ifndef MASTER_CONTROL_H
 #define MASTER_CONTROL_H
 
-#include "common/board.h"
+#include "common/channel.h"
 
 struct control;
 
@@ -15,10 +15,21 @@ const struct board *control_board(const struct control *control);
 /* Waits for at most this long, and returns false as soon as the master is gone. */
 bool control_linger(struct control *control, int timeout_ms);
 
+/* Returns when the order is on the board. It has taken effect when import.order_obeyed reaches its
+ * serial. */
+bool control_request(struct control *control, uint32_t source, enum import_request what,
+                     uint64_t *serial, struct error *err);
+
+/* Asks for a stop, and returns true once every process is gone. -1 waits for good. */
+bool control_stop(struct control *control, enum stop_mode mode, int timeout_ms);
+
 /*
  * Takes the directory's lock for the life of the process, so that no server can start. Fails with
  * ERROR_USAGE if one is running.
  */
 bool control_lock_directory(struct error *err);
+
+/* The same, for the master, whose children inherit the descriptor and so share the lock. */
+bool control_lock(int *fd, struct error *err);
 
 #endif

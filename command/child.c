@@ -1,0 +1,108 @@
+/* Takes up what a process has inherited from the master, and hands over to its role. */
+#include "command/child.h"
+
+#include <signal.h>
+
+#include "clone/clone.h"
+#include "common/channel.h"
+#include "common/log.h"
+#include "common/region.h"
+#include "defserver/defserver.h"
+#include "importer/importer.h"
+#include "master/master.h"
+#include "receiver/receiver.h"
+#include "sqlproc/sqlproc.h"
+
+bool child_requested(void)
+{
+    return spawn_is_assigned();
+}
+
+static void run_cloner(const struct process *process, const struct source_config *source)
+{
+    struct error err = {0};
+    enum run_end why = clone_run(process, source, &err) ? RUN_FINISHED : RUN_FAILED;
+
+    channel_send_error(process->channel,
+                       (struct message){.kind = MESSAGE_ENDED, .ending = {.why = why}}, &err);
+}
+
+static enum child_exit play(const struct assignment *assignment, const struct process *process,
+                            const struct config *config)
+{
+    const struct source_config *source = config_source(config, process->source->name);
+    char speaker[2 * SOURCE_NAME_SIZE];
+    struct error err;
+
+    (void)snprintf(speaker, sizeof(speaker), "%s %s", role_name(assignment->role), source->name);
+    log_open(&(struct log_options){speaker, config->log_file_size, config->log_syslog,
+                                   assignment->foreground});
+    switch (assignment->role) {
+    case ROLE_RECEIVER:
+        if (!receiver_run(process, source, &err)) {
+            log_error(&err);
+            return CHILD_NEEDS_OPERATOR;
+        }
+        break;
+    case ROLE_DEFSERVER:
+        defserver_run(process, config, source);
+        break;
+    case ROLE_IMPORTER:
+        importer_run(process, source);
+        break;
+    case ROLE_SQLPROC:
+        sqlproc_run(process, source, assignment->lane);
+        break;
+    case ROLE_SYNC_MANAGER:
+        sync_manager_run(process, config, source->import.sync_group);
+        break;
+    case ROLE_CLONER:
+        run_cloner(process, source);
+        break;
+    default:
+        return CHILD_BROKEN;
+    }
+    return CHILD_DONE;
+}
+
+static struct config *inherit(const struct assignment *assignment, struct process *process,
+                              struct problems *problems)
+{
+    struct region bundle = region_of(-1);
+    struct config *config = NULL;
+    struct error err;
+
+    *process = (struct process){.board = board_attach(inherited_fd(INHERITED_BOARD), &err),
+                                .channel = inherited_fd(INHERITED_CHANNEL),
+                                .queue_grew = {inherited_fd(INHERITED_QUEUE_GREW)},
+                                .queue_freed = {inherited_fd(INHERITED_QUEUE_FREED)}};
+    if (process->board != NULL &&
+        region_open_whole(&bundle, inherited_fd(INHERITED_BUNDLE), &err)) {
+        process->source = &process->board->sources[assignment->source];
+        process->definitions = bundle_checksum(region_slice(&bundle));
+        config = config_parse(region_slice(&bundle), problems);
+    } else {
+        problems_keep(problems, &err);
+    }
+    region_close(&bundle);
+    return config;
+}
+
+int child_main(void)
+{
+    struct assignment assignment = spawn_take_assignment();
+    struct problems problems = {0};
+    struct process process;
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    if (assignment.role == ROLE_MASTER) {
+        return master_run(&assignment, inherited_fd(INHERITED_CHANNEL));
+    }
+    struct config *config = inherit(&assignment, &process, &problems);
+    enum child_exit status = config != NULL ? play(&assignment, &process, config) : CHILD_BROKEN;
+
+    problems_print(stderr, "error", &problems);
+    problems_free(&problems);
+    config_free(config);
+    return (int)status;
+}

@@ -1,0 +1,114 @@
+/* penstock import: pauses and resumes import, and switches its method. */
+#include "command/command.h"
+
+#include <strings.h>
+
+#include "master/control.h"
+
+enum {
+    POLL_MS = 2
+};
+
+static bool parse_request(const char *word, enum import_request *what, struct error *err)
+{
+    static const char *const names[] = {[REQUEST_PAUSE] = "pause",
+                                        [REQUEST_RESUME] = "resume",
+                                        [REQUEST_TRANSACTION] = "transaction",
+                                        [REQUEST_TABLE] = "table"};
+
+    for (*what = REQUEST_PAUSE; *what <= REQUEST_TABLE; (*what)++) {
+        if (strcasecmp(word, names[*what]) == 0) {
+            return true;
+        }
+    }
+    error_set(err, ERROR_USAGE, "import cannot \"%s\"", word);
+    return error_hint(err, "Choose pause, resume, transaction or table.");
+}
+
+/* Without a queue there is no import to obey, and reception's fault is the answer. */
+static bool has_obeyed(const struct board_source *source, uint64_t serial)
+{
+    return source->import.order_obeyed >= serial ||
+           (!source->reception.queue_open && source->reception.state != RECEIVER_STARTING);
+}
+
+static enum exit_status report(const struct board_source *source)
+{
+    enum import_state state = source->import.state;
+    const struct board_fault *fault =
+        source->reception.queue_open ? &source->import.fault : &source->reception.fault;
+    struct error err;
+    bool has_fault = board_fault_get(fault, &err) != 0;
+
+    (void)printf("Import of source \"%s\": %s, %s method.\n", source->name,
+                 import_state_name(state), import_method_name(source->import.method));
+    if (has_fault) {
+        error_print(stderr, err.kind == ERROR_RETRY ? "warning" : "error", &err);
+    }
+    return has_fault && err.kind != ERROR_RETRY ? EXIT_OPERATOR : EXIT_DONE;
+}
+
+static enum exit_status request(const struct invocation *call, struct control *control,
+                                enum import_request what)
+{
+    const struct board *board = control_board(control);
+    uint64_t serials[MAX_SOURCES] = {0};
+    enum exit_status status = EXIT_DONE;
+    bool any = false;
+    struct error err;
+
+    for (uint32_t i = 0; i < board->source_count; i++) {
+        if (command_selects(call, board->sources[i].name)) {
+            if (!control_request(control, i, what, &serials[i], &err)) {
+                return command_fail(&err);
+            }
+            any = true;
+        }
+    }
+    if (!any) {
+        error_set(&err, ERROR_USAGE, "the server has no source \"%s\"", call->source);
+        error_hint(&err, "\"penstock status\" lists its sources.");
+        return command_fail(&err);
+    }
+    for (uint32_t i = 0; i < board->source_count; i++) {
+        while (serials[i] != 0 && !has_obeyed(&board->sources[i], serials[i])) {
+            if (!control_linger(control, POLL_MS)) {
+                return command_not_running(call);
+            }
+        }
+        if (serials[i] != 0 && report(&board->sources[i]) != EXIT_DONE) {
+            status = EXIT_OPERATOR;
+        }
+    }
+    return status;
+}
+
+static enum exit_status import(const struct invocation *call)
+{
+    enum import_request what = REQUEST_PAUSE;
+    struct control *control = NULL;
+    struct error err;
+
+    if (!parse_request(call->operands[0], &what, &err) || !control_connect(&control, &err)) {
+        return command_fail(&err);
+    }
+    enum exit_status status =
+        control != NULL ? request(call, control, what) : command_not_running(call);
+
+    control_close(control);
+    return status;
+}
+
+const struct command command_import = {
+    .name = "import",
+    .operands = "pause|resume|transaction|table",
+    .operand_count = 1,
+    .summary = "pause or resume import, or switch its method",
+    .description =
+        "Returns when it has happened, and is harmless to repeat. Reception goes on during "
+        "a pause. \"resume\" rereads the definitions, and also restarts an import or a "
+        "reception that has failed. A switch leaves a paused import paused. The next "
+        "start of the server goes by import.method again.",
+    .takes_source = true,
+    .run = import,
+};

@@ -1,0 +1,95 @@
+/* penstock stop. */
+#include "command/command.h"
+
+#include <strings.h>
+
+#include "master/control.h"
+
+enum {
+    SILENT_WAIT_MS = 10000
+};
+
+static bool parse_mode(const char *word, enum stop_mode *mode, struct error *err)
+{
+    static const char *const names[] = {[STOP_EVENT] = "event",
+                                        [STOP_DRAIN] = "drain",
+                                        [STOP_NORMAL] = "normal",
+                                        [STOP_FORCE] = "force"};
+
+    for (*mode = STOP_EVENT; *mode <= STOP_FORCE; (*mode)++) {
+        if (strcasecmp(word, names[*mode]) == 0) {
+            return true;
+        }
+    }
+    error_set(err, ERROR_USAGE, "\"%s\" is not a way to stop", word);
+    return error_hint(err, "Choose normal, drain, event or force.");
+}
+
+/* The board stays readable after the server has gone. */
+static enum exit_status report_undrained(const struct board *board)
+{
+    enum exit_status status = EXIT_DONE;
+    struct error err;
+
+    for (uint32_t i = 0; i < board->source_count; i++) {
+        const struct board_source *source = &board->sources[i];
+
+        if (source->progress.done < source->reception.last) {
+            if (board_fault_get(&source->import.fault, &err) == 0) {
+                error_set(&err, ERROR_OPERATOR,
+                          "an event, a blackout or its sync group held it back");
+            }
+            error_context(&err, "source \"%s\" stopped before its queue was imported",
+                          source->name);
+            error_print(stderr, "error", &err);
+            status = EXIT_OPERATOR;
+        }
+    }
+    return status;
+}
+
+static enum exit_status stop(const struct invocation *call)
+{
+    const char *word = invocation_value(call, "mode", 0);
+    enum stop_mode mode = STOP_NORMAL;
+    struct control *control = NULL;
+    struct error err;
+
+    if ((word != NULL && !parse_mode(word, &mode, &err)) || !control_connect(&control, &err)) {
+        return command_fail(&err);
+    }
+    if (control == NULL) {
+        return command_not_running(call);
+    }
+    if (!control_stop(control, mode, SILENT_WAIT_MS)) {
+        (void)fputs("Still waiting for import. \"penstock status\" shows how far it is;\n"
+                    "\"penstock stop --mode force\" stops at once, and loses nothing.\n",
+                    stderr);
+        (void)control_stop(control, mode, -1);
+    }
+    (void)puts("The server has stopped.");
+
+    enum exit_status status =
+        mode == STOP_DRAIN ? report_undrained(control_board(control)) : EXIT_DONE;
+
+    control_close(control);
+    return status;
+}
+
+const struct command command_stop = {
+    .name = "stop",
+    .summary = "stop the server",
+    .description =
+        "Returns when every process is gone. No mode loses a change. \"normal\" stops at "
+        "the next commit, with all lanes level. \"drain\" stops receiving and imports all "
+        "that is queued, even if import was paused. \"event\" goes on up to the next "
+        "event. \"force\" stops at once.",
+    .options =
+        (const struct command_option[]){
+            {.name = "mode",
+             .argument = "MODE",
+             .help = "normal (the default), drain, event or force"},
+            {0},
+        },
+    .run = stop,
+};

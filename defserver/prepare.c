@@ -1,0 +1,233 @@
+/*
+ * The layout changes only where all lanes are level. The databases are then rewritten one after the
+ * other, which a crash may interrupt; but every row, old or new, holds the same place, so the next
+ * attempt finds the lanes level again.
+ */
+#include "defserver/prepare.h"
+
+#include "queue/source.h"
+
+static bool take_survey(const struct targets *targets, struct buf *survey, struct error *err)
+{
+    struct queue_options queue = queue_options_of(targets->config);
+    struct table_set definitions = {0};
+    struct survey_inputs inputs = {targets->config, &definitions, &targets->tables,
+                                   targets->connections};
+    bool taken = queue_load_tables(&queue, &definitions, err) && plan_survey(&inputs, survey, err);
+
+    table_set_free(&definitions);
+    return taken;
+}
+
+static bool check_tables(const struct plan *plan, txn_number after, struct error *err)
+{
+    struct problems problems = {0};
+
+    plan_problems(plan, after, &problems);
+
+    size_t count = problems.count;
+
+    if (count > 0) {
+        *err = problems.items[0];
+        err->kind = ERROR_OPERATOR;
+    }
+    if (count > 1) {
+        error_detail(err, "and %zu more: \"penstock check\" lists them all", count - 1);
+    }
+    problems_free(&problems);
+    return count == 0;
+}
+
+static bool restored_too_far(const struct targets *targets, size_t endpoint, struct error *err)
+{
+    error_set(err, ERROR_OPERATOR, "the progress rows of the %s do not go with those of the others",
+              targets->config->endpoints[endpoint].label);
+    return error_hint(err, "It is another database, or was restored from before the groups last "
+                           "changed. Correct its connection, or copy everything again with\n"
+                           "\"penstock init --force --replace\".");
+}
+
+/* Returns the first endpoint that lacks a row for one of the plan's lanes, or SIZE_MAX. */
+static size_t find_places(const struct targets *targets, const struct plan *plan,
+                          struct queue_place *places)
+{
+    for (size_t lane = 0; lane < plan->lane_count; lane++) {
+        const struct ledger_progress *progress = &targets->progress[plan->lanes[lane].endpoint];
+        size_t row = 0;
+
+        while (row < progress->lane_count && progress->lanes[row].lane != lane) {
+            row++;
+        }
+        if (row == progress->lane_count || strcmp(progress->layout, plan->layout) != 0) {
+            return plan->lanes[lane].endpoint;
+        }
+        places[lane] = progress->lanes[row].place;
+    }
+    return SIZE_MAX;
+}
+
+static const char *stored_layout(const struct targets *targets)
+{
+    for (size_t endpoint = 0; endpoint < targets->config->endpoint_count; endpoint++) {
+        if (targets->progress[endpoint].lane_count > 0) {
+            return targets->progress[endpoint].layout;
+        }
+    }
+    return NULL;
+}
+
+static bool resume_layout(struct targets *targets, struct run *run, struct slice survey,
+                          struct error *err)
+{
+    struct layout_choice layout = {run->method, stored_layout(targets)};
+
+    run->plan = plan_build(targets->config, survey, layout, err);
+    if (run->plan == NULL) {
+        return false;
+    }
+    size_t lacking = find_places(targets, run->plan, run->places);
+
+    run->limit = targets->latest;
+    return lacking == SIZE_MAX || restored_too_far(targets, lacking, err);
+}
+
+/* A database without our ledger may be a new endpoint, unless the stored layout has a lane in it.
+ */
+static bool admit_databases(struct targets *targets, struct slice survey, struct error *err)
+{
+    struct layout_choice layout = {METHOD_TRANSACTION, stored_layout(targets)};
+
+    for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
+        if (targets->progress[endpoint].known) {
+            continue;
+        }
+        struct plan *old =
+            layout.stored != NULL ? plan_build(targets->config, survey, layout, err) : NULL;
+        bool was_used = false;
+
+        for (size_t lane = 0; old != NULL && lane < old->lane_count; lane++) {
+            was_used = was_used || old->lanes[lane].endpoint == endpoint;
+        }
+        plan_free(old);
+        if (was_used) {
+            return restored_too_far(targets, endpoint, err);
+        }
+        if (!ledger_install(targets->connections[endpoint], targets->config, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool store_lanes(struct targets *targets, const struct plan *plan, size_t database,
+                        struct error *err)
+{
+    struct ledger_lane lanes[MAX_LANES];
+    struct ledger_progress progress = {.known = true, .layout = plan->layout, .lanes = lanes};
+
+    for (size_t lane = 0; lane < plan->lane_count; lane++) {
+        if (plan->lanes[lane].database == database) {
+            lanes[progress.lane_count++] = (struct ledger_lane){(uint32_t)lane, targets->earliest};
+        }
+    }
+    return ledger_write_progress(targets->connections[database], targets->config, &progress,
+                                 targets->earliest.done, err);
+}
+
+static bool has_lanes(const struct plan *plan, size_t database)
+{
+    size_t lane = 0;
+
+    while (lane < plan->lane_count && plan->lanes[lane].database != database) {
+        lane++;
+    }
+    return lane < plan->lane_count;
+}
+
+/* Databases that lose their lanes go last, so that some database always knows the place. */
+static bool store_layout(struct targets *targets, const struct plan *plan, struct error *err)
+{
+    size_t count = targets->config->endpoint_count;
+
+    for (size_t endpoint = 0; endpoint < count; endpoint++) {
+        if (has_lanes(plan, endpoint) && !store_lanes(targets, plan, endpoint, err)) {
+            return false;
+        }
+    }
+    for (size_t endpoint = 0; endpoint < count; endpoint++) {
+        struct ledger_progress *progress = &targets->progress[endpoint];
+
+        if (!ledger_read_progress(targets->connections[endpoint], targets->config, &targets->arena,
+                                  progress, err) ||
+            (strcmp(progress->layout, plan->layout) != 0 &&
+             !store_lanes(targets, plan, endpoint, err))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_layout(const struct targets *targets, const struct plan *plan)
+{
+    for (size_t endpoint = 0; endpoint < targets->config->endpoint_count; endpoint++) {
+        if (strcmp(targets->progress[endpoint].layout, plan->layout) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool begin_layout(struct targets *targets, struct run *run, struct slice survey,
+                         struct error *err)
+{
+    bool in_sync_group = targets->config->import.sync_group[0] != '\0';
+    struct layout_choice layout = {in_sync_group ? METHOD_TRANSACTION : run->method, NULL};
+
+    run->plan = plan_build(targets->config, survey, layout, err);
+    if (run->plan == NULL || !admit_databases(targets, survey, err)) {
+        return false;
+    }
+    if (has_layout(targets, run->plan) &&
+        find_places(targets, run->plan, run->places) == SIZE_MAX) {
+        return true;
+    }
+    for (size_t lane = 0; lane < run->plan->lane_count; lane++) {
+        run->places[lane] = targets->earliest;
+    }
+    return store_layout(targets, run->plan, err);
+}
+
+static bool claim_targets(struct targets *targets, const struct plan *plan, struct error *err)
+{
+    struct table_name *names = ARENA_NEW(&targets->arena, struct table_name, plan->target_count);
+
+    for (size_t i = 0; i < plan->target_count; i++) {
+        names[i] = plan->targets[i]->name;
+    }
+    return ledger_claim_targets(targets->connections[0], targets->config, names, plan->target_count,
+                                err);
+}
+
+/*
+ * The rows were read in a state that the target may not have flushed, and the queue is released up
+ * to them. One flushed commit covers all that came before it.
+ */
+static bool flush_targets(const struct targets *targets, struct error *err)
+{
+    for (size_t endpoint = 0; endpoint < targets->config->endpoint_count; endpoint++) {
+        if (!ledger_flush(targets->connections[endpoint], targets->config, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool prepare_run(struct targets *targets, struct run *run, struct buf *survey, struct error *err)
+{
+    bool level = targets->earliest.done == targets->latest;
+
+    return take_survey(targets, survey, err) &&
+           (level ? begin_layout : resume_layout)(targets, run, buf_slice(survey), err) &&
+           check_tables(run->plan, targets->earliest.done, err) &&
+           claim_targets(targets, run->plan, err) && flush_targets(targets, err);
+}

@@ -1,0 +1,237 @@
+/* Begins a run or a clone, watches over it, and draws the conclusions from its end. */
+#include "defserver/state.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "defserver/prepare.h"
+
+enum {
+    PROGRESS_POLL_MS = 10, /* only while tables are in fixup, or a scheduled run catches up */
+    FIXUP_RETRY_MS = 1000,
+    PATIENCE_MS = 5000, /* with a single lane that has been asked to finish */
+};
+
+static bool check_sync_group(const struct defserver *self, struct error *err)
+{
+    const char *group = self->config->import.sync_group;
+
+    for (size_t i = 0; group[0] != '\0' && i < self->all->source_count; i++) {
+        const struct source_config *member = &self->all->sources[i];
+
+        if (strcmp(member->import.sync_group, group) == 0 &&
+            (member->endpoint_count > 1 || member->event_codes[EVENT_SYNC] == 0 ||
+             strcmp(member->endpoints[0].connection, self->config->endpoints[0].connection) != 0)) {
+            error_set(err, ERROR_OPERATOR, "source \"%s\" does not fit its sync group \"%s\"",
+                      member->name, group);
+            return error_hint(err, "Give every member the same target.connection, a code in "
+                                   "events.sync and no other endpoint.");
+        }
+    }
+    return true;
+}
+
+static void show_lanes(struct defserver *self, const struct run *run)
+{
+    for (size_t i = 0; i < run->plan->lane_count; i++) {
+        struct board_lane *lane = &self->board->progress.lanes[i];
+
+        if (strcmp(lane->name, run->plan->lanes[i].name) != 0) {
+            (void)snprintf(lane->name, sizeof(lane->name), "%s", run->plan->lanes[i].name);
+            lane->changes = 0;
+            lane->commits = 0;
+        }
+        lane->done = run->places[i].done;
+    }
+    self->board->import.lane_count = (uint32_t)run->plan->lane_count;
+}
+
+static bool launch(struct defserver *self, struct run *run, struct slice survey, struct error *err)
+{
+    uint32_t lane_count = (uint32_t)run->plan->lane_count;
+    int fd = -1;
+
+    if (self->order.paused) {
+        run->limit = MIN(run->limit, self->order.pause_after);
+    }
+    if (!crew_hire(&self->crew, lane_count, err) || !run_publish(run, survey, &fd, err)) {
+        return false;
+    }
+    show_lanes(self, run);
+    self->run =
+        (struct active_run){.method = run->method, .lane_count = lane_count, .limit = run->limit};
+    self->activity = ACTIVITY_RUNNING;
+    self->board->import.state = IMPORT_RUNNING;
+    channel_send_fd(self->crew.importer.channel, (struct message){.kind = MESSAGE_RUN}, fd);
+    (void)close(fd);
+    log_info("import runs after transaction %" PRIu64 ", by the %s method in %" PRIu32 " lane%s",
+             self->place.done, import_method_name(run->plan->method), lane_count,
+             lane_count == 1 ? "" : "s");
+    return true;
+}
+
+static bool begin_run(struct defserver *self, struct targets *targets, struct error *err)
+{
+    struct run run = {
+        .method = self->order.method, .limit = TXN_UNLIMITED, .heard = self->order.heard};
+    struct buf survey = {0};
+    bool begun =
+        prepare_run(targets, &run, &survey, err) && launch(self, &run, buf_slice(&survey), err);
+
+    self->run.next_fixup = targets_next_fixup(&targets->tables);
+    plan_free(run.plan);
+    buf_free(&survey);
+    return begun;
+}
+
+bool running_begin(struct defserver *self, struct error *err)
+{
+    struct targets targets;
+
+    if (!self->in_period) {
+        self->in_period = true;
+        self->schedule.began_at = clock_wall_us();
+    }
+    self->schedule.failed = false;
+    if (!check_sync_group(self, err)) {
+        return false;
+    }
+    bool begun = targets_open(&targets, self->config, err);
+
+    if (begun) {
+        self->place = targets.earliest;
+        targets_show(&targets, self->board);
+        if (targets_need_clone(&targets)) {
+            begun = crew_hire_cloner(&self->crew, err);
+            self->activity = begun ? ACTIVITY_CLONING : ACTIVITY_RESTING;
+        } else {
+            begun = begin_run(self, &targets, err);
+        }
+    }
+    targets_close(&targets);
+    return begun;
+}
+
+static void finish(struct defserver *self, txn_number through)
+{
+    channel_send(self->crew.importer.channel,
+                 (struct message){.kind = MESSAGE_FINISH, .through = through});
+    self->run.finishing = true;
+}
+
+/* One lane is always level, so there is no need to wait long for a blocked or huge transaction. */
+static void finish_now(struct defserver *self)
+{
+    if (self->run.abandon_at_ms == 0) {
+        finish(self, 0);
+        self->run.abandon_at_ms =
+            self->run.lane_count == 1 ? clock_steady_ms() + PATIENCE_MS : INT64_MAX;
+    }
+    if (clock_steady_ms() >= self->run.abandon_at_ms) {
+        log_info("import has not come to a commit; it is rolled back to the last one");
+        running_abandon(self);
+    } else if (self->run.lane_count == 1) {
+        defserver_wake_in(self, self->run.abandon_at_ms - clock_steady_ms());
+    }
+}
+
+static void watch_fixup(struct defserver *self)
+{
+    struct error err;
+
+    if (self->run.next_fixup != 0 && self->board->progress.position >= self->run.next_fixup &&
+        !targets_finish_fixup(self->config, self->board, &self->run.next_fixup, &err)) {
+        log_error(&err);
+        defserver_wake_in(self, FIXUP_RETRY_MS);
+    } else if (self->run.next_fixup != 0) {
+        defserver_wake_in(self, PROGRESS_POLL_MS);
+    }
+}
+
+/* A scheduled run takes what the source had when it began, as far as reception can tell. */
+static bool has_caught_up(struct defserver *self)
+{
+    const struct board_reception *reception = &self->board->reception;
+    enum receiver_state state = reception->state;
+
+    if (self->run.goal == 0 && state != RECEIVER_STARTING) {
+        self->run.goal = MAX(reception->source_end, reception->position);
+    }
+    if (state == RECEIVER_RETRYING || state == RECEIVER_FAILED) {
+        self->run.goal = MIN(self->run.goal, reception->position);
+    }
+    defserver_wake_in(self, PROGRESS_POLL_MS);
+    return self->run.goal != 0 && self->run.next_fixup == 0 &&
+           self->board->progress.position >= self->run.goal;
+}
+
+void running_look(struct defserver *self)
+{
+    enum stop_mode stopping = self->process->board->stopping;
+
+    if (self->in_period && schedule_is_periodic(&self->config->schedule) && stopping == STOP_NONE &&
+        has_caught_up(self)) {
+        self->in_period = false;
+        self->schedule.ended_at = clock_wall_us();
+    }
+    if (defserver_is_held(self) || defserver_is_paused(self) || !self->in_period ||
+        self->order.method != self->run.method || self->run.abandon_at_ms != 0) {
+        finish_now(self);
+        return;
+    }
+    if (self->run.limit == TXN_UNLIMITED || self->order.paused) {
+        defserver_show(self, IMPORT_RUNNING);
+    }
+    watch_fixup(self);
+    if (stopping == STOP_DRAIN && !self->run.finishing && self->board->pids[ROLE_RECEIVER] == 0) {
+        finish(self, self->board->reception.last);
+    }
+}
+
+void running_abandon(struct defserver *self)
+{
+    crew_dismiss(&self->crew);
+    self->activity = ACTIVITY_RESTING;
+    self->place_known = false;
+    self->board->progress.starved_at = 0;
+    self->board->progress.awaits_sync_event = false;
+}
+
+static void hear_events(struct defserver *self, struct queue_place place)
+{
+    struct order order = self->order;
+    queue_pos end = self->board->reception.end;
+    struct error err;
+
+    if (events_open(&self->events, self->config, place, end, &err) &&
+        events_obey(&self->events, self->config, place.done + 1, end, &order, &err)) {
+        defserver_propose(self, order);
+    } else {
+        defserver_fail(self, &err);
+    }
+    events_close(&self->events);
+}
+
+void running_end(struct defserver *self, const struct message *ending, const struct error *err)
+{
+    bool was_running = self->activity == ACTIVITY_RUNNING;
+    enum run_end why = ending->ending.why;
+
+    if (why == RUN_FINISHED && was_running) {
+        watch_fixup(self);
+    }
+    running_abandon(self);
+    if (why == RUN_FAILED && (was_running || !(self->failed || defserver_is_paused(self)))) {
+        defserver_fail(self, err);
+    } else if (why == RUN_AT_EVENT && !self->order.paused) {
+        hear_events(self, ending->ending.after);
+    } else if (why != RUN_FAILED && was_running) {
+        self->passed = MAX(self->passed, ending->ending.after.done);
+        self->drained =
+            why == RUN_STOPPED_AT_EVENT ||
+            (self->process->board->stopping == STOP_DRAIN &&
+             self->board->pids[ROLE_RECEIVER] == 0 && self->passed >= self->board->reception.last);
+    }
+}

@@ -1,0 +1,85 @@
+/*
+ * The definition server's state, shared by its files.
+ *
+ * It is level-triggered: whatever happens, it looks at the order, the clock and the board, and does
+ * what they call for in its present activity. So a new process picks up where a killed one left
+ * off.
+ */
+#ifndef DEFSERVER_STATE_H
+#define DEFSERVER_STATE_H
+
+#include "common/process.h"
+#include "defs/schedule.h"
+#include "defserver/crew.h"
+#include "defserver/events.h"
+
+enum activity {
+    ACTIVITY_RESTING,
+    ACTIVITY_CLONING,
+    ACTIVITY_RUNNING,
+};
+
+struct active_run {
+    enum import_method method; /* as it was ordered */
+    uint32_t lane_count;
+    txn_number limit;
+    bool finishing;
+    int64_t abandon_at_ms; /* 0 for never */
+    source_pos next_fixup; /* 0 if all tables are tracking */
+    source_pos goal;       /* of a scheduled run; 0 until it is known */
+};
+
+struct defserver {
+    const struct process *process;
+    const struct config *all;
+    const struct source_config *config;
+    struct board_source *board;
+    struct loop *loop;
+    struct timer *alarm;
+    int64_t alarm_in_ms; /* the soonest that anything has asked for in this look */
+    struct crew crew;
+
+    struct order order;
+    uint64_t serial;
+    bool awaits_order; /* it has proposed one to the master */
+
+    enum activity activity;
+    struct active_run run;
+    bool failed;       /* until the next order */
+    bool drained;      /* or stopped at an event: the stop's condition has been met */
+    txn_number passed; /* import has got this far, or as near as its sync group lets it */
+    struct backoff backoff;
+    int64_t retry_at_ms;
+    struct schedule_run schedule;
+    bool in_period; /* a scheduled run has begun and not caught up yet */
+
+    bool place_known;
+    struct queue_place place; /* of the slowest lane */
+    struct event_scan events;
+    struct watch *queue_watch; /* while it looks for an event that ends a pause */
+};
+
+/* defserver.c */
+void defserver_look(void *defserver);
+void defserver_wake_in(struct defserver *self, int64_t delay_ms);
+void defserver_wake_at(struct defserver *self, wall_time_us time); /* takes 0, for never */
+void defserver_fail(struct defserver *self, const struct error *err);
+void defserver_propose(struct defserver *self, struct order order);
+void defserver_show(struct defserver *self, enum import_state state);
+
+/* Whether something forbids touching the target at all just now. */
+bool defserver_is_held(const struct defserver *self);
+bool defserver_is_leaving(const struct defserver *self);
+bool defserver_is_paused(const struct defserver *self);
+
+/* resting.c */
+void resting_look(struct defserver *self);
+void resting_leave(struct defserver *self);
+
+/* running.c */
+bool running_begin(struct defserver *self, struct error *err);
+void running_look(struct defserver *self);
+void running_end(struct defserver *self, const struct message *ending, const struct error *err);
+void running_abandon(struct defserver *self);
+
+#endif

@@ -1,0 +1,143 @@
+/*
+ * The master's side of the control socket.
+ *
+ * Whoever can enter the working directory may connect. Each command is handed the board, and reads
+ * what it wants to know from that; it speaks only to change something.
+ */
+#include "master/state.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "common/log.h"
+#include "common/workdir.h"
+
+struct client {
+    struct master *master;
+    struct link link;
+    struct client *prev;
+    struct client *next;
+};
+
+static bool reread(struct source *source, struct error *err)
+{
+    struct problems problems = {0};
+    struct bundle *bundle = bundle_read(&problems);
+    bool usable = bundle != NULL && config_source(bundle->config, source->board->name) != NULL;
+
+    if (usable) {
+        source_reread(source, bundle);
+    } else if (bundle == NULL) {
+        *err = problems.items[0];
+    } else {
+        error_set(err, ERROR_USAGE, "source \"%s\" is no longer defined", source->board->name);
+        error_hint(err, "Stop the server and start it again to add or remove sources.");
+    }
+    bundle_release(bundle);
+    problems_free(&problems);
+    return usable;
+}
+
+static bool grant(struct source *source, enum import_request what, struct error *err)
+{
+    static const char *const words[] = {[REQUEST_PAUSE] = "pause",
+                                        [REQUEST_RESUME] = "resume",
+                                        [REQUEST_TRANSACTION] = "use the transaction method",
+                                        [REQUEST_TABLE] = "use the table method"};
+    struct order now = source->board->order.order;
+    struct order order = {.method = now.method, .heard = now.heard};
+
+    if (source->master->board->stopping != STOP_NONE) {
+        return error_set(err, ERROR_RETRY, "the server is stopping");
+    }
+    if (what == REQUEST_PAUSE) {
+        order.paused = true;
+        order.resumable_after = source->board->reception.last;
+    } else if (what != REQUEST_RESUME) {
+        order = now;
+        order.method = what == REQUEST_TABLE ? METHOD_TABLE : METHOD_TRANSACTION;
+    } else if (!reread(source, err)) {
+        return false;
+    }
+    log_info("import of source \"%s\" is asked to %s", source->board->name, words[what]);
+    if (source->has_given && what != REQUEST_PAUSE) {
+        source->given = order;
+        status_file_save(source->master, false);
+    }
+    source_order(source, order);
+    return true;
+}
+
+static void drop_client(struct client *client)
+{
+    DL_DELETE(client->master->clients, client);
+    watch_end(client->link.watch);
+    (void)close(client->link.fd);
+    free(client);
+}
+
+static void on_client(void *context)
+{
+    struct client *client = context;
+    struct master *master = client->master;
+    struct message message;
+    struct enclosure enclosure;
+    struct error err;
+
+    if (!channel_receive(client->link.fd, &message, &enclosure)) {
+        drop_client(client);
+    } else if (message.kind == MESSAGE_STOP) {
+        master_stop(master, message.stop);
+    } else if (grant(&master->sources[message.request.source], message.request.what, &err)) {
+        channel_send(client->link.fd,
+                     (struct message){
+                         .kind = MESSAGE_DONE,
+                         .serial = master->board->sources[message.request.source].order.serial});
+    } else {
+        channel_send_error(client->link.fd, (struct message){.kind = MESSAGE_FAILED}, &err);
+    }
+}
+
+static void on_connection(void *context)
+{
+    struct master *master = context;
+    int fd = accept4(master->listener, NULL, NULL, SOCK_CLOEXEC);
+
+    if (fd >= 0) {
+        struct client *client = NEW(struct client, 1);
+
+        client->master = master;
+        client->link = (struct link){fd, loop_watch(master->loop, fd, on_client, client)};
+        DL_APPEND(master->clients, client);
+        channel_send_fd(fd, (struct message){.kind = MESSAGE_BOARD}, master->board_fd);
+    }
+}
+
+bool commands_listen(struct master *master, struct error *err)
+{
+    const struct sockaddr_un address = {AF_UNIX, WORKDIR_SOCKET};
+
+    (void)unlink(WORKDIR_SOCKET);
+    master->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (master->listener < 0 ||
+        bind(master->listener, (const struct sockaddr *)&address, sizeof(address)) != 0 ||
+        listen(master->listener, SOMAXCONN) != 0) {
+        return error_os(err, "could not listen on %s", WORKDIR_SOCKET);
+    }
+    (void)loop_watch(master->loop, master->listener, on_connection, master);
+    return true;
+}
+
+void commands_close(struct master *master)
+{
+    struct client *client = NULL;
+    struct client *next = NULL;
+
+    (void)unlink(WORKDIR_SOCKET);
+    DL_FOREACH_SAFE (master->clients, client, next) {
+        drop_client(client);
+    }
+}

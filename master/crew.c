@@ -1,0 +1,140 @@
+/*
+ * The processes that a definition server asks for. The master never restarts these: the definition
+ * server sees a channel close, and asks again when it sees fit.
+ */
+#include "master/state.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+static const char *group_of(const struct source *source)
+{
+    return config_source(source->in_use->config, source->board->name)->import.sync_group;
+}
+
+/* The member that holds the channel to the group's sync manager, which is started if need be. */
+static struct source *sync_host(struct source *source)
+{
+    struct master *master = source->master;
+    int theirs = -1;
+    struct error err;
+
+    for (uint32_t i = 0; i < master->board->source_count; i++) {
+        struct source *member = &master->sources[i];
+
+        if (member->sync_channel >= 0 && strcmp(group_of(member), group_of(source)) == 0) {
+            return member;
+        }
+    }
+    if (!channel_pair(&source->sync_channel, &theirs, &err)) {
+        log_error(&err);
+        return NULL;
+    }
+    source->board->pids[ROLE_SYNC_MANAGER] = source_spawn(source, ROLE_SYNC_MANAGER, 0, theirs);
+    (void)close(theirs);
+    return source;
+}
+
+static void forget_sync_manager(struct source *source)
+{
+    if (source->sync_channel >= 0) {
+        (void)close(source->sync_channel);
+        source->sync_channel = -1;
+    }
+}
+
+void crew_spawn(struct source *source, enum role role, uint32_t lane, int channel)
+{
+    if (role != ROLE_SQLPROC) {
+        source->board->pids[role] = source_spawn(source, role, lane, channel);
+    } else if (group_of(source)[0] == '\0') {
+        source->board->lane_pids[lane] = source_spawn(source, role, lane, channel);
+    } else {
+        struct source *host = sync_host(source);
+
+        if (host != NULL && host->board->pids[ROLE_SYNC_MANAGER] == 0) {
+            forget_sync_manager(host);
+        } else if (host != NULL) {
+            channel_send_fd(host->sync_channel,
+                            (struct message){.kind = MESSAGE_MEMBER, .source = source->index},
+                            channel);
+        }
+    }
+}
+
+struct crew_member {
+    enum role role;
+    _Atomic pid_t *pid;
+};
+
+enum {
+    CREW_SIZE = 2 + MAX_LANES
+};
+
+static struct crew_member crew_member(const struct source *source, size_t index)
+{
+    if (index >= 2) {
+        return (struct crew_member){ROLE_SQLPROC, &source->board->lane_pids[index - 2]};
+    }
+    enum role role = index == 0 ? ROLE_IMPORTER : ROLE_CLONER;
+
+    return (struct crew_member){role, &source->board->pids[role]};
+}
+
+/* Reports a death that the master has not caused and the process could not report itself. */
+static void bury(const struct source *source, struct crew_member member, int status, bool killed)
+{
+    bool expected = killed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+
+    if (status != 0 && !expected) {
+        master_report_death(source, member.role, *member.pid, status);
+    }
+    *member.pid = 0;
+}
+
+void crew_kill(struct source *source)
+{
+    for (size_t i = 0; i < CREW_SIZE; i++) {
+        if (*crew_member(source, i).pid != 0) {
+            (void)kill(*crew_member(source, i).pid, SIGKILL);
+        }
+    }
+    for (size_t i = 0; i < CREW_SIZE; i++) {
+        struct crew_member member = crew_member(source, i);
+        int status = 0;
+
+        if (*member.pid != 0) {
+            (void)waitpid(*member.pid, &status, 0);
+            bury(source, member, status, true);
+        }
+    }
+}
+
+void crew_bury(struct source *source, pid_t pid, int status)
+{
+    if (source->board->pids[ROLE_SYNC_MANAGER] == pid) {
+        bury(source,
+             (struct crew_member){ROLE_SYNC_MANAGER, &source->board->pids[ROLE_SYNC_MANAGER]},
+             status, false);
+        forget_sync_manager(source);
+    }
+    for (size_t i = 0; i < CREW_SIZE; i++) {
+        if (*crew_member(source, i).pid == pid) {
+            bury(source, crew_member(source, i), status, false);
+        }
+    }
+}
+
+void crew_kill_sync_manager(struct source *source)
+{
+    pid_t pid = source->board->pids[ROLE_SYNC_MANAGER];
+
+    if (pid != 0) {
+        (void)kill(pid, SIGKILL);
+        (void)waitpid(pid, NULL, 0);
+        crew_bury(source, pid, 0);
+    }
+}
