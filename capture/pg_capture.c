@@ -59,8 +59,7 @@ static bool check_server(struct capture *capture, struct pg *pg, struct error *e
     PQclear(result);
     if (is_standby) {
         error_set(err, ERROR_RETRY, "the source is a standby");
-        return error_hint(err, "Promote it, or name the primary in source.connection. With several "
-                               "hosts there, add target_session_attrs=primary.");
+        return error_hint(err, "Promote it, or name the primary in source.connection.");
     }
     return is_same || error_set(err, ERROR_RETRY, "connections to the source reach two servers");
 }

@@ -42,16 +42,32 @@ static bool check_conninfo(const struct pg_options *options, struct error *err)
     return true;
 }
 
+static bool lists_several_hosts(const char *conninfo)
+{
+    PQconninfoOption *parsed = PQconninfoParse(conninfo, NULL);
+    bool several = false;
+
+    for (const PQconninfoOption *option = parsed; option != NULL && option->keyword != NULL;
+         option++) {
+        several |= strncmp(option->keyword, "host", strlen("host")) == 0 && option->val != NULL &&
+                   strchr(option->val, ',') != NULL;
+    }
+    PQconninfoFree(parsed);
+    return several;
+}
+
 /* What stands before dbname is a default that the user's string may override. */
 static PGconn *dial(const struct pg_options *options)
 {
     const char *const keywords[] = {
-        "connect_timeout", "keepalives_idle",  "keepalives_interval", "keepalives_count",
-        "dbname",          "application_name", "replication",         NULL};
+        "connect_timeout",  "keepalives_idle",      "keepalives_interval",
+        "keepalives_count", "target_session_attrs", "dbname",
+        "application_name", "replication",          NULL};
     const char *const values[] = {"10",
                                   "30",
                                   "10",
                                   "3",
+                                  lists_several_hosts(options->conninfo) ? "primary" : NULL,
                                   options->conninfo,
                                   options->application,
                                   options->replication ? "database" : "false",
