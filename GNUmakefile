@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PROJECT_CFLAGS := -std=c11 $(WARNINGS) $(if $(WERROR),-Werror)
-PROJECT_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liniparser -lm
+PROJECT_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liniparser -lm -pthread
 
 COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(LDFLAGS)

@@ -35,6 +35,11 @@
     "now()"                                                                                    \
     " WHERE stream = $1 AND lane = ANY ($2) AND transaction = $3 RETURNING 1"
 
+/* Begins a transaction whose commit is flushed, whatever the session's setting. */
+#define LEDGER_BEGIN_SQL                                         \
+    "BEGIN; SELECT set_config('synchronous_commit', 'on', true)" \
+    " WHERE current_setting('synchronous_commit') = 'off';"
+
 /* The stream as the ledger's tables spell it. */
 struct pg_text ledger_key(const struct source_config *source);
 

@@ -4,11 +4,6 @@
 
 #include "plan/ledger.h"
 
-/* Begins a transaction whose commit is flushed, whatever the session's setting. */
-#define LEDGER_BEGIN_SQL                                         \
-    "BEGIN; SELECT set_config('synchronous_commit', 'on', true)" \
-    " WHERE current_setting('synchronous_commit') = 'off';"
-
 /* Commits if the work succeeded, and otherwise rolls back, leaving err as it is. */
 bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
 

@@ -1,0 +1,130 @@
+/* Sees to it that a target table holds none of the rows that are about to be copied into it. */
+#include "clone/round.h"
+
+#include <stdlib.h>
+
+#include "plan/map.h"
+
+/* The loads that lead to one target table without a way to pick out their rows there. */
+struct sharers {
+    const struct plan_load **loads;
+    size_t count;
+    bool begun; /* one of them has been copied */
+};
+
+bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t endpoint)
+{
+    for (size_t i = 0; i < load->lane_count; i++) {
+        if (plan->lanes[load->lanes[i]].database == endpoint) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *only(const struct plan_target *target)
+{
+    return target->partitioned ? "" : "ONLY ";
+}
+
+static bool find_rows(struct pg *pg, const struct plan_load *load, bool *found, struct error *err)
+{
+    char *sql =
+        memory_printf("SELECT FROM %s%s WHERE %s LIMIT 1", only(load->target),
+                      load->target->sql_name, load->sql_scope != NULL ? load->sql_scope : "true");
+    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+    bool answered = result != NULL;
+
+    *found = PQntuples(result) > 0;
+    PQclear(result);
+    free(sql);
+    return answered;
+}
+
+/* DELETE rather than TRUNCATE: until the copy commits, readers keep seeing the old rows. */
+static bool run_purge(struct pg *pg, const struct purge_step *steps, size_t count,
+                      struct arena *arena, struct error *err)
+{
+    for (const struct purge_step *step = steps; step < steps + count; step++) {
+        const char *sql = step->sql != NULL
+                              ? step->sql
+                              : arena_printf(arena, "DELETE FROM %s%s", only(step->target),
+                                             step->target->sql_name);
+
+        if (!pg_run(pg, sql, PG_NO_PARAMS, err)) {
+            return error_context(err, "could not empty table %s", step->target->display);
+        }
+    }
+    return true;
+}
+
+static bool refuse(const struct pg *pg, const struct plan_target *target, struct error *err)
+{
+    error_set(err, ERROR_OPERATOR, "table %s on the %s already holds rows", target->display,
+              pg_label(pg));
+    return error_hint(err, "Empty it and run \"penstock import resume\", or run \"penstock init\" "
+                           "again with --force --replace.");
+}
+
+bool clear_loads(const struct round *round, struct pg *pg, const struct plan_load *const *loads,
+                 size_t count, struct error *err)
+{
+    struct map_times times = {round->snapshot.taken_at, clock_wall_us()};
+    struct purge_step *steps = NULL;
+    size_t step_count = 0;
+    struct arena arena = {0};
+    struct error shared;
+    bool found = false;
+    bool cleared = loads[0]->mode == LOAD_HISTORY || find_rows(pg, loads[0], &found, err);
+
+    /* Rows that a purge could not tell from another table's or source's count as theirs. */
+    if (found &&
+        plan_purge(round->plan, loads, count, times, &arena, &steps, &step_count, &shared)) {
+        cleared = round->may_replace ? run_purge(pg, steps, step_count, &arena, err)
+                                     : refuse(pg, loads[0]->target, err);
+    }
+    arena_free(&arena);
+    return cleared;
+}
+
+static bool clear_sharers(struct round *round, const struct sharers *sharers, struct error *err)
+{
+    for (size_t i = 0; i < round->config->endpoint_count; i++) {
+        if (!load_reaches(round->plan, sharers->loads[0], i)) {
+            continue;
+        }
+        struct pg *pg = round->links.targets[i];
+
+        if (!copy_begin(round, pg, err) ||
+            !clear_loads(round, pg, sharers->loads, sharers->count, err) ||
+            !pg_run(pg, "COMMIT", PG_NO_PARAMS, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool clear_shared_targets(struct round *round, struct error *err)
+{
+    const struct plan *plan = round->plan;
+    struct sharers *by_target = NEW(struct sharers, plan->target_count);
+    bool cleared = true;
+
+    for (size_t i = 0; i < plan->load_count; i++) {
+        const struct plan_load *load = plan->loads[i];
+        struct sharers *sharers = &by_target[load->target->index];
+
+        if (load->sql_scope == NULL && load->mode != LOAD_HISTORY) {
+            *ARRAY_PUSH(sharers->loads, sharers->count) = load;
+            sharers->begun |= plan_table(plan, load->source->id)->cloned_at != 0;
+        }
+    }
+    for (size_t i = 0; i < plan->target_count; i++) {
+        if (cleared && by_target[i].count > 1 && !by_target[i].begun) {
+            cleared = clear_sharers(round, &by_target[i], err);
+        }
+        free((void *)by_target[i].loads);
+    }
+    free(by_target);
+    return cleared;
+}

@@ -1,0 +1,231 @@
+/*
+ * The course of a clone: snapshot, schema, plan, rows and indexes, the rest of the schema.
+ *
+ * All that a successor needs is in the ledger: the positions of the tables that are copied, and the
+ * steps still to run. The tables leave TABLE_CLONE together and last, because that state is what
+ * has a clone started again.
+ */
+#include "clone/clone.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "capture/pg_catalog.h"
+#include "clone/crew.h"
+#include "clone/round.h"
+#include "common/log.h"
+
+static bool end_predecessor(const struct links *links, struct error *err)
+{
+    for (size_t i = 0; i < links->config->endpoint_count; i++) {
+        if (!links_end_target_sessions(links, i, err)) {
+            return false;
+        }
+    }
+    return links_end_source_sessions(links, err);
+}
+
+static bool open_round(struct round *round, struct error *err)
+{
+    for (size_t i = 0; i < round->config->endpoint_count; i++) {
+        if (links_target(&round->links, i, err) == NULL) {
+            return false;
+        }
+    }
+    round->target = round->links.targets[0];
+    return links_source(&round->links, err) != NULL &&
+           ledger_read_tables(round->target, round->config, &round->arena, &round->tables, err) &&
+           ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err) &&
+           ledger_may_replace(round->target, round->config, &round->may_replace, err);
+}
+
+static void close_round(struct round *round)
+{
+    jobs_free(round);
+    plan_free(round->plan);
+    table_set_free(&round->definitions);
+    links_close(&round->links);
+    arena_free(&round->arena);
+}
+
+static bool read_definitions(struct round *round, struct error *err)
+{
+    size_t count = round->tables.count;
+    relation_id *relations = ARENA_NEW(&round->arena, relation_id, count);
+    struct buf list = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        relations[i] = round->tables.tables[i].relation;
+        buf_printf(&list, "%s%" PRIu32, i > 0 ? "," : "", relations[i]);
+    }
+    round->relations = arena_printf(&round->arena, "{%s}", buf_text(&list));
+    buf_free(&list);
+    return pg_catalog_read(round->links.source, relations, count, &round->definitions, err);
+}
+
+/* Steps that an earlier round left are the rest of its schema, which is not worked out again. */
+static bool read_source(struct round *round, struct error *err)
+{
+    size_t uncopied = 0;
+    bool has_steps = false;
+
+    for (size_t i = 0; i < round->tables.count; i++) {
+        const struct ledger_table *table = &round->tables.tables[i];
+
+        uncopied += table->state == TABLE_CLONE && table->position == 0;
+    }
+    for (size_t i = 0; i < round->steps.count; i++) {
+        has_steps |= round->steps.steps[i].sql != NULL;
+    }
+    if (uncopied == 0) {
+        return read_definitions(round, err);
+    }
+    if (!snapshot_take(&round->links, &round->arena, &round->snapshot, err)) {
+        return false;
+    }
+    log_info("cloning %zu of %zu tables at position " SOURCE_POS_FORMAT, uncopied,
+             round->tables.count, SOURCE_POS_ARGS(round->snapshot.position));
+    return read_definitions(round, err) && (has_steps || schema_prepare(round, err));
+}
+
+/* Claiming the tables before they get rows keeps another stream's clone from emptying them. */
+static bool claim_targets(struct round *round, struct error *err)
+{
+    const struct plan *plan = round->plan;
+    struct table_name *names = ARENA_NEW(&round->arena, struct table_name, plan->target_count);
+
+    for (size_t i = 0; i < plan->target_count; i++) {
+        names[i] = plan->targets[i]->name;
+    }
+    return ledger_claim_targets(round->target, round->config, names, plan->target_count, err);
+}
+
+static bool build_plan(struct round *round, struct error *err)
+{
+    struct survey_inputs inputs = {
+        .config = round->config,
+        .definitions = &round->definitions,
+        .states = &round->tables,
+        .endpoints = round->links.targets,
+    };
+    struct buf survey = {0};
+
+    if (plan_survey(&inputs, &survey, err)) {
+        round->plan = plan_build(round->config, buf_slice(&survey),
+                                 (struct layout_choice){.method = METHOD_TRANSACTION}, err);
+    }
+    buf_free(&survey);
+    return round->plan != NULL && claim_targets(round, err);
+}
+
+/* On a table that this role does not own, ANALYZE only warns. */
+static bool analyze_target(const struct round *round, struct links *links, size_t task,
+                           struct error *err)
+{
+    const struct plan_target *target = round->plan->targets[task];
+    char *sql = memory_printf("SET LOCAL synchronous_commit = off; ANALYZE %s", target->sql_name);
+    bool analyzed = true;
+
+    for (size_t i = 0; analyzed && i < round->config->endpoint_count; i++) {
+        if (round->filled[i * round->plan->target_count + task]) {
+            struct pg *pg = links_target(links, i, err);
+
+            analyzed = pg != NULL && pg_run(pg, sql, PG_NO_PARAMS, err);
+        }
+    }
+    free(sql);
+    return analyzed || error_context(err, "could not analyze table %s", target->display);
+}
+
+static void mark_filled(struct round *round, const struct plan_table *table)
+{
+    const struct plan *plan = round->plan;
+
+    for (size_t i = 0; i < table->load_count; i++) {
+        const struct plan_load *load = table->loads[i];
+
+        for (size_t lane = 0; lane < load->lane_count; lane++) {
+            size_t database = plan->lanes[load->lanes[lane]].database;
+
+            round->filled[database * plan->target_count + load->target->index] = true;
+        }
+    }
+}
+
+static bool analyze(struct round *round, struct error *err)
+{
+    size_t count = round->plan->target_count;
+
+    round->filled = ARENA_NEW(&round->arena, bool, round->config->endpoint_count *count);
+    for (size_t i = 0; i < round->job_count; i++) {
+        if (round->jobs[i].definition != NULL) {
+            mark_filled(round, plan_table(round->plan, round->jobs[i].definition->id));
+        }
+    }
+    return crew_run(round, analyze_target, count, err);
+}
+
+static bool enter_fixup(struct round *round, struct error *err)
+{
+    struct ledger_table *rows = ARENA_NEW(&round->arena, struct ledger_table, round->job_count);
+
+    for (size_t i = 0; i < round->job_count; i++) {
+        rows[i] = *round->jobs[i].row;
+        rows[i].state = TABLE_FIXUP;
+    }
+    if (!pg_run(round->target, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err) ||
+        !ledger_write_tables(round->target, round->config, rows, round->job_count, err) ||
+        !pg_run(round->target, "COMMIT", PG_NO_PARAMS, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < round->job_count; i++) {
+        round->jobs[i].shown->state = TABLE_FIXUP;
+    }
+    log_info("cloned %zu tables", round->job_count);
+    return true;
+}
+
+static bool finish(struct round *round, struct error *err)
+{
+    if (!pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err) ||
+        !steps_run(round, STEP_REST, err)) {
+        return false;
+    }
+    if (round->job_count == 0) {
+        return steps_add_foreign_keys(round, err);
+    }
+    /* The check of a foreign key is a join, which wants statistics. */
+    return analyze(round, err) && steps_add_foreign_keys(round, err) &&
+           sequences_carry_over(round, err) && enter_fixup(round, err);
+}
+
+static bool copy_tables(struct round *round, struct error *err)
+{
+    return open_round(round, err) && steps_run(round, STEP_UNDO, err) && read_source(round, err) &&
+           steps_run(round, STEP_TABLES, err) && build_plan(round, err) && jobs_list(round, err) &&
+           clear_shared_targets(round, err) && jobs_run(round, err);
+}
+
+bool clone_run(const struct process *process, const struct source_config *config, struct error *err)
+{
+    struct arena arena = {0};
+    struct links links = {.config = config,
+                          .application = config_application(&arena, config, "clone")};
+    struct backoff backoff = {0};
+    bool succeeded = end_predecessor(&links, err);
+    bool again = succeeded;
+
+    while (again) {
+        struct round round = {.board = process->source, .config = config, .links = links};
+
+        succeeded = copy_tables(&round, err);
+        again = succeeded && jobs_count(&round, JOB_OUTDATED) > 0;
+        succeeded = succeeded && (again || finish(&round, err));
+        close_round(&round);
+        if (again) {
+            clock_sleep_ms(backoff_next_ms(&backoff));
+        }
+    }
+    arena_free(&arena);
+    return succeeded;
+}

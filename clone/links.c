@@ -1,0 +1,81 @@
+/* The connections of one thread of the clone. */
+#include "clone/links.h"
+
+#include <stdlib.h>
+
+struct pg_options links_source_options(const struct links *links)
+{
+    struct pg_options options = config_source_options(links->config);
+
+    options.application = links->application;
+    return options;
+}
+
+struct pg *links_source(struct links *links, struct error *err)
+{
+    if (links->source == NULL) {
+        struct pg_options options = links_source_options(links);
+
+        links->source = pg_connect(&options, err);
+    }
+    return links->source;
+}
+
+struct pg *links_target(struct links *links, size_t endpoint, struct error *err)
+{
+    if (links->targets == NULL) {
+        links->targets = NEW(struct pg *, links->config->endpoint_count);
+    }
+    if (links->targets[endpoint] == NULL) {
+        struct pg_options options = config_endpoint_options(links->config, endpoint);
+
+        options.application = links->application;
+        links->targets[endpoint] = pg_connect(&options, err);
+    }
+    return links->targets[endpoint];
+}
+
+void links_close(struct links *links)
+{
+    for (size_t i = 0; links->targets != NULL && i < links->config->endpoint_count; i++) {
+        pg_close(links->targets[i]);
+    }
+    free((void *)links->targets);
+    pg_close(links->source);
+    links->targets = NULL;
+    links->source = NULL;
+}
+
+static bool end_sessions(struct pg_options options, const char *application, struct error *err)
+{
+    static const char sql[] = "SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity"
+                              " WHERE application_name = $1 AND usename = session_user"
+                              " AND backend_type <> 'parallel worker'";
+    struct pg *pg = pg_connect(&options, err);
+    PGresult *ended = NULL;
+
+    if (pg == NULL) {
+        return false;
+    }
+    do {
+        PQclear(ended);
+        ended = pg_query(pg, sql, PG_PARAMS(application), err);
+    } while (PQntuples(ended) > 0);
+
+    bool succeeded = ended != NULL;
+
+    PQclear(ended);
+    pg_close(pg);
+    return succeeded ||
+           error_context(err, "could not end an earlier clone's sessions on the %s", options.label);
+}
+
+bool links_end_source_sessions(const struct links *links, struct error *err)
+{
+    return end_sessions(config_source_options(links->config), links->application, err);
+}
+
+bool links_end_target_sessions(const struct links *links, size_t endpoint, struct error *err)
+{
+    return end_sessions(config_endpoint_options(links->config, endpoint), links->application, err);
+}

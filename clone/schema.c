@@ -1,0 +1,224 @@
+/*
+ * Works out, under the round's snapshot, what the target lacks of the source's schema.
+ *
+ * The whole database is dumped, because pg_dump does not follow a table's dependencies. Objects on
+ * the two sides are compared by the names that pg_identify_object gives them.
+ */
+#include "clone/round.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "clone/dump.h"
+#include "clone/script.h"
+#include "common/log.h"
+
+/* Defines "family": the tables in $1, and all that they are partitions of or inherit from. */
+#define FAMILY_SQL                                               \
+    "WITH RECURSIVE chosen (oid) AS (SELECT unnest($1::oid[]))," \
+    " family (oid) AS (TABLE chosen UNION"                       \
+    "  SELECT inhparent FROM pg_inherits JOIN family ON inhrelid = oid) "
+
+#define IDENTITY_SQL "catalog || ' ' || (pg_identify_object(catalog, object, 0)).identity"
+
+/* pg_dump locks every table that it dumps, and fails on one that this role may not read. */
+static const char unreadable_sql[] =
+    FAMILY_SQL "SELECT format('\"%s\".\"%s\"', replace(nspname, '\"', '\"\"'),"
+               "  replace(relname, '\"', '\"\"'))"
+               " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+               " WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384"
+               " AND NOT (has_schema_privilege(n.oid, 'USAGE')"
+               "  AND has_table_privilege(c.oid, 'SELECT'))"
+               " AND NOT EXISTS (SELECT FROM family f WHERE f.oid = c.oid)";
+
+/* What stands by itself, depends on a schema, or on the types that it converts. */
+static const char present_sql[] =
+    "SELECT " IDENTITY_SQL " FROM ("
+    " SELECT classid, objid FROM pg_depend WHERE objid >= 16384"
+    "  AND refclassid = 'pg_namespace'::regclass"
+    " UNION SELECT tableoid, oid FROM pg_namespace UNION SELECT tableoid, oid FROM pg_extension"
+    " UNION SELECT tableoid, oid FROM pg_cast UNION SELECT tableoid, oid FROM pg_language"
+    ") o (catalog, object) WHERE catalog <> 'pg_statistic_ext'::regclass";
+
+/*
+ * Grants are not cloned, but a routine must not become more open than it was: one that was closed
+ * to PUBLIC stays so, and one that would now run as this role is closed too.
+ */
+static const char facts_sql[] = FAMILY_SQL
+    "SELECT CASE WHEN catalog <> 0 THEN " IDENTITY_SQL " END,"
+    " chosen.oid IS NOT NULL OR ($4 AND c.relkind = 'p' AND NOT c.relhassubclass),"
+    " family.oid IS NOT NULL,"
+    " CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END,"
+    " CASE WHEN k.contypid <> 0 THEN 'pg_type' ELSE 'pg_class' END::regclass::oid,"
+    " CASE catalog"
+    "  WHEN 'pg_class'::regclass THEN coalesce((SELECT indrelid FROM pg_index"
+    "   WHERE indexrelid = object), CASE d.deptype WHEN 'i' THEN d.refobjid END)"
+    "  WHEN 'pg_constraint'::regclass THEN greatest(k.conrelid, k.contypid)"
+    "  WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid FROM pg_attrdef WHERE oid = object)"
+    "  WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = object)"
+    "  WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = object)"
+    "  WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = object)"
+    "  WHEN 'pg_statistic_ext'::regclass THEN"
+    "   (SELECT stxrelid FROM pg_statistic_ext WHERE oid = object) END,"
+    " CASE d.deptype WHEN 'a' THEN d.refobjid END,"
+    " (SELECT format('REVOKE ALL ON ROUTINE %s FROM PUBLIC;', oid::regprocedure) FROM pg_proc"
+    "  WHERE (tableoid, oid) = (catalog, object)"
+    "  AND (prosecdef OR NOT has_function_privilege('public', oid, 'EXECUTE')))"
+    " FROM unnest($2::oid[], $3::oid[]) WITH ORDINALITY e (catalog, object, nth)"
+    " LEFT JOIN pg_class c ON (c.tableoid, c.oid) = (catalog, object)"
+    " LEFT JOIN pg_constraint k ON (k.tableoid, k.oid) = (catalog, object)"
+    " LEFT JOIN LATERAL (SELECT deptype, refobjid FROM pg_depend WHERE c.relkind = 'S'"
+    "  AND (classid, objid, refclassid) = (catalog, object, catalog) AND deptype IN ('a', 'i')"
+    "  LIMIT 1) d ON true"
+    " LEFT JOIN chosen ON chosen.oid = c.oid LEFT JOIN family ON family.oid = c.oid"
+    " ORDER BY nth";
+
+enum fact {
+    FACT_IDENTITY,
+    FACT_CHOSEN,
+    FACT_IN_FAMILY,
+    FACT_ROOT,
+    FACT_OWNER_CATALOG,
+    FACT_OWNER,
+    FACT_SERIAL_OF,
+    FACT_POSTSCRIPT,
+};
+
+struct schema {
+    struct round *round;
+    const char *chosen; /* the tables that keep their names on the target, as an SQL array */
+    struct archive archive;
+    struct lookup present; /* a set: the values mean nothing */
+    struct entry_facts *facts;
+    struct arena arena;
+};
+
+static bool choose_tables(struct schema *schema, struct error *err)
+{
+    const struct table_set *tables = &schema->round->definitions;
+    const struct import_def *def = import_def_parse(schema->round->config, &schema->arena, err);
+    struct buf array = {0};
+
+    if (def == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < tables->count; i++) {
+        if (import_def_treatment(def, tables->tables[i]) == TREATMENT_SAME_NAME) {
+            buf_printf(&array, ",%" PRIu32, tables->tables[i]->relation);
+        }
+    }
+    schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&array));
+    buf_free(&array);
+    return true;
+}
+
+static bool read_archive(struct schema *schema, struct error *err)
+{
+    struct links *links = &schema->round->links;
+    struct pg_options options = links_source_options(links);
+    PGresult *unreadable = pg_query(links->source, unreadable_sql, PG_PARAMS(schema->chosen), err);
+
+    if (unreadable == NULL) {
+        return false;
+    }
+    const char **left_out = ARENA_NEW(&schema->arena, const char *, (size_t)PQntuples(unreadable));
+    struct dump_request request = {
+        .source = links->source,
+        .options = &options,
+        .snapshot = schema->round->snapshot.name,
+        .left_out = left_out,
+        .left_out_count = (size_t)PQntuples(unreadable),
+    };
+    struct buf bytes = {0};
+
+    for (int row = 0; row < PQntuples(unreadable); row++) {
+        left_out[row] = PQgetvalue(unreadable, row, 0);
+    }
+    bool succeeded = dump_schema(&request, &bytes, err) &&
+                     archive_parse(buf_slice(&bytes), &schema->arena, &schema->archive, err);
+
+    buf_free(&bytes);
+    PQclear(unreadable);
+    return succeeded;
+}
+
+static bool read_present(struct schema *schema, struct error *err)
+{
+    PGresult *result = pg_query(schema->round->target, present_sql, PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return false;
+    }
+    for (int row = 0; row < PQntuples(result); row++) {
+        if (!PQgetisnull(result, row, 0)) {
+            (void)lookup_add(&schema->present, &schema->arena, "", PQgetvalue(result, row, 0),
+                             schema);
+        }
+    }
+    PQclear(result);
+    return true;
+}
+
+static struct entry_facts facts_at(struct schema *schema, const PGresult *result, int row)
+{
+    struct entry_facts facts = {
+        .present =
+            lookup_find(&schema->present, "", PQgetvalue(result, row, FACT_IDENTITY)) != NULL,
+        .root = (relation_id)pg_int(result, row, FACT_ROOT),
+        .owner = {(uint32_t)pg_int(result, row, FACT_OWNER_CATALOG),
+                  (uint32_t)pg_int(result, row, FACT_OWNER)},
+        .serial_of = (relation_id)pg_int(result, row, FACT_SERIAL_OF),
+        .postscript = arena_text(&schema->arena, PQgetvalue(result, row, FACT_POSTSCRIPT)),
+    };
+
+    if (pg_bool(result, row, FACT_CHOSEN)) {
+        facts.standing = STANDING_CHOSEN;
+    } else if (pg_bool(result, row, FACT_IN_FAMILY)) {
+        facts.standing = STANDING_PARENT;
+    }
+    return facts;
+}
+
+static bool read_facts(struct schema *schema, struct error *err)
+{
+    const struct archive *archive = &schema->archive;
+    const char *everything = round_takes_everything(schema->round) ? "true" : "false";
+    struct buf catalogs = {0};
+    struct buf oids = {0};
+
+    for (size_t i = 0; i < archive->count; i++) {
+        buf_printf(&catalogs, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].catalog);
+        buf_printf(&oids, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].oid);
+    }
+    PGresult *result = pg_query(
+        schema->round->links.source, facts_sql,
+        PG_PARAMS(schema->chosen, arena_printf(&schema->arena, "{%s}", buf_text(&catalogs)),
+                  arena_printf(&schema->arena, "{%s}", buf_text(&oids)), everything),
+        err);
+    bool succeeded = result != NULL;
+
+    schema->facts = ARENA_NEW(&schema->arena, struct entry_facts, archive->count);
+    for (int row = 0; row < PQntuples(result); row++) {
+        schema->facts[row] = facts_at(schema, result, row);
+    }
+    PQclear(result);
+    buf_free(&catalogs);
+    buf_free(&oids);
+    return succeeded;
+}
+
+bool schema_prepare(struct round *round, struct error *err)
+{
+    struct schema schema = {.round = round};
+    bool succeeded = choose_tables(&schema, err) && read_archive(&schema, err) &&
+                     read_present(&schema, err) && read_facts(&schema, err);
+
+    if (succeeded) {
+        script_build(&schema.archive, schema.facts, round_takes_everything(round), &round->arena,
+                     &round->steps);
+        log_info("the target's schema needs %zu statements", round->steps.count);
+        succeeded = ledger_add_steps(round->target, round->config, &round->steps, err);
+    }
+    arena_free(&schema.arena);
+    return succeeded || error_context(err, "could not clone the schema");
+}

@@ -1,0 +1,36 @@
+/* Chooses, from the dump of a whole database, the statements that the target is missing. */
+#ifndef CLONE_SCRIPT_H
+#define CLONE_SCRIPT_H
+
+#include "clone/archive.h"
+#include "plan/ledger.h"
+
+enum table_standing {
+    STANDING_NONE,   /* it is not to be on the target */
+    STANDING_PARENT, /* a chosen table is its partition, or inherits from it */
+    STANDING_CHOSEN,
+};
+
+struct catalog_row {
+    uint32_t catalog;
+    uint32_t oid;
+};
+
+/* What the two catalogs say about an entry, and the archive does not. */
+struct entry_facts {
+    bool present;                 /* the target has an object of this name */
+    enum table_standing standing; /* of a table */
+    relation_id root;             /* of a partition; otherwise 0 */
+    struct catalog_row owner;     /* of which it is a part; zero if none */
+    relation_id serial_of;        /* the table that owns a sequence without its being a part */
+    const char *postscript;       /* SQL to run with it; may be "" */
+};
+
+/*
+ * "facts" runs parallel to the archive's entries. With "everything", what no table needs is wanted
+ * too. Logs the parts of chosen tables that it has to leave out.
+ */
+void script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
+                  struct arena *arena, struct ledger_steps *steps);
+
+#endif

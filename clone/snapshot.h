@@ -1,0 +1,28 @@
+/* A snapshot of the source with an exact position in its log. */
+#ifndef CLONE_SNAPSHOT_H
+#define CLONE_SNAPSHOT_H
+
+#include "clone/links.h"
+#include "defs/table.h"
+
+struct snapshot {
+    const char *name;
+    source_pos position; /* it shows exactly the commits that start below this */
+    wall_time_us taken_at;
+};
+
+/*
+ * Leaves the links' source connection in a transaction under the snapshot, which lasts as long as
+ * that does. Waits for every open writer in the source's cluster.
+ */
+bool snapshot_take(struct links *links, struct arena *arena, struct snapshot *snapshot,
+                   struct error *err);
+
+/*
+ * Begins a transaction under the snapshot and locks a table. It is not "intact" if it has since
+ * been rewritten, truncated, renamed or dropped, or a column has: reading it would give wrong rows.
+ */
+bool snapshot_open_table(const struct snapshot *snapshot, struct pg *pg,
+                         const struct table_def *table, bool *intact, struct error *err);
+
+#endif

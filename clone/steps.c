@@ -1,0 +1,145 @@
+/* Runs the statements that the ledger lists, each in one transaction with its deletion. */
+#include "clone/round.h"
+
+#include <sys/param.h>
+
+#include "common/log.h"
+
+static bool forget(struct links *links, const struct ledger_step *step, bool whole_object,
+                   const char *along_with, struct error *err)
+{
+    struct pg *pg = links_target(links, 0, err);
+    struct buf sql = {0};
+
+    /* A crash that undoes this transaction also brings its step back. */
+    buf_add_text(&sql,
+                 "SET LOCAL synchronous_commit = off; SET LOCAL check_function_bodies = off;");
+    ledger_add_step_deletion(&sql, links->config, step, whole_object);
+    buf_add_text(&sql, along_with);
+
+    bool succeeded = pg != NULL && pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
+
+    buf_free(&sql);
+    return succeeded;
+}
+
+/* This is harmless to repeat, which it has to be: its step is in another database. */
+static bool undo(struct links *links, const struct ledger_step *step, struct error *err)
+{
+    if (step->endpoint >= links->config->endpoint_count) {
+        return error_set(err, ERROR_OPERATOR, "its endpoint is no longer defined");
+    }
+    struct pg *pg = links_target(links, step->endpoint, err);
+
+    return pg != NULL && pg_run(pg, step->sql, PG_NO_PARAMS, err) &&
+           forget(links, step, false, "", err);
+}
+
+bool step_run(struct links *links, struct ledger_step *step, struct error *err)
+{
+    bool undoing = step->phase == STEP_UNDO;
+
+    if (undoing ? undo(links, step, err) : forget(links, step, false, step->sql, err)) {
+        step->sql = NULL;
+        return true;
+    }
+    /* Another stream's clone has just made the same object: the next attempt will find it. */
+    if (step->phase == STEP_TABLES && error_is_sqlstate(err, "23505")) {
+        err->kind = ERROR_RETRY;
+    }
+    if (err->kind != ERROR_RETRY) {
+        struct buf deletion = {0};
+
+        ledger_add_step_deletion(&deletion, links->config, step, false);
+        error_hint(err,
+                   "The statement is in penstock.steps on the target. Mend the cause, or run it as "
+                   "a role that may and then drop the step with: %s Then run \"penstock import "
+                   "resume\".",
+                   buf_text(&deletion));
+        buf_free(&deletion);
+    }
+    return error_context(err, "could not %s %s on the target", undoing ? "remove" : "create",
+                         step->label);
+}
+
+static bool is_duplicate(const struct error *err)
+{
+    static const char *const sqlstates[] = {"42P06", "42P07", "42710", "42723"};
+
+    for (size_t i = 0; i < COUNT_OF(sqlstates); i++) {
+        if (error_is_sqlstate(err, sqlstates[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An object that somebody else has made meanwhile is theirs, so its parts are dropped with it. */
+static bool go_on_without(struct round *round, struct ledger_step *step, struct error *err)
+{
+    bool whole_object = step->number == step->object;
+
+    if (!(whole_object && is_duplicate(err))) {
+        if (step->required || err->kind == ERROR_RETRY) {
+            return false;
+        }
+        log_warning("%s; the clone goes on without it", err->message);
+    }
+    step->sql = NULL;
+    for (size_t i = 0; whole_object && i < round->steps.count; i++) {
+        if (round->steps.steps[i].object == step->object) {
+            round->steps.steps[i].sql = NULL;
+        }
+    }
+    return forget(&round->links, step, whole_object, "", err);
+}
+
+bool steps_run(struct round *round, enum step_phase last, struct error *err)
+{
+    for (size_t i = 0; i < round->steps.count; i++) {
+        struct ledger_step *step = &round->steps.steps[i];
+
+        if (step->sql != NULL && step->phase <= last && !step_run(&round->links, step, err) &&
+            !go_on_without(round, step, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the tables together show one state of the source. */
+static bool tables_are_level(const struct round *round)
+{
+    source_pos lowest = UINT64_MAX;
+    source_pos highest = 0;
+
+    for (size_t i = 0; i < round->tables.count; i++) {
+        lowest = MIN(lowest, round->tables.tables[i].position);
+        highest = MAX(highest, round->tables.tables[i].position);
+    }
+    return lowest == highest || round->board->progress.position >= highest;
+}
+
+/*
+ * Between tables that were copied at different positions, a foreign key may not hold until import
+ * has levelled them. Where it would be enforced during import, it could also fail on the way there.
+ */
+bool steps_add_foreign_keys(struct round *round, struct error *err)
+{
+    bool level = tables_are_level(round);
+
+    for (size_t i = 0; i < round->steps.count; i++) {
+        struct ledger_step *step = &round->steps.steps[i];
+        bool tried = level || round->plan->replica_role;
+
+        if (step->sql == NULL || (tried && step_run(&round->links, step, err))) {
+            continue;
+        }
+        if (!tried || (!level && error_is_sqlstate(err, "23503"))) {
+            log_info("%s has to wait for the end of the fixup", step->label);
+        } else if (!go_on_without(round, step, err)) {
+            return false;
+        }
+    }
+    return true;
+}
