@@ -43,7 +43,7 @@ static const char tables_sql[] =
     "  CASE WHEN c.relreplident = 'n' THEN 'NOTHING' WHEN c.relreplident = 'f' THEN 'FULL'"
     "   WHEN c.relreplident = 'd' THEN 'DEFAULT'"
     "   ELSE coalesce('USING INDEX ' || quote_ident(x.relname), 'NOTHING') END,"
-    "  pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'),"
+    "  c.relowner::regrole, pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'),"
     "  has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid)"
     " FROM facts f JOIN pg_class c USING (oid)"
     " JOIN pg_namespace n ON n.oid = c.relnamespace" JOIN_IDENTITY_INDEX_SQL
@@ -67,6 +67,7 @@ enum field {
     FIELD_IDENTITY_UNSENT,
     FIELD_VIRTUAL_COLUMNS,
     FIELD_IDENTITY_CLAUSE,
+    FIELD_OWNER,
     FIELD_OWNED,
     FIELD_SCHEMA_USABLE,
     FIELD_READABLE,
@@ -161,6 +162,7 @@ static struct source_table table_at(const PGresult *result, int row, struct aren
         .identity = identity_at(result, row),
         .identity_clause = arena_text(arena, PQgetvalue(result, row, FIELD_IDENTITY_CLAUSE)),
         .virtual_columns = pg_bool(result, row, FIELD_VIRTUAL_COLUMNS),
+        .owner = arena_text(arena, PQgetvalue(result, row, FIELD_OWNER)),
         .owned = pg_bool(result, row, FIELD_OWNED),
         .schema_usable = pg_bool(result, row, FIELD_SCHEMA_USABLE),
         .readable = pg_bool(result, row, FIELD_READABLE),

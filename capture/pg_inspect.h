@@ -36,7 +36,8 @@ struct source_table {
     enum identity_fault identity;
     const char *identity_clause; /* what follows REPLICA IDENTITY to put back the present one */
     bool virtual_columns;        /* so identity FULL would make updates fail */
-    bool owned;
+    const char *owner;           /* quoted if need be */
+    bool owned;                  /* by this role, or one whose rights it has */
     bool schema_usable;
     bool readable;
     bool row_security; /* policies apply to this role */

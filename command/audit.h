@@ -1,0 +1,100 @@
+/*
+ * What init and check find out about a source and its target. An audit changes nothing.
+ *
+ * Its steps do not fail. Each adds to the problems, and passes over what an earlier problem has
+ * made unknowable, so that one run reports as much as can be told.
+ */
+#ifndef COMMAND_AUDIT_H
+#define COMMAND_AUDIT_H
+
+#include "capture/pg_inspect.h"
+#include "command/ends.h"
+#include "common/lookup.h"
+#include "plan/plan.h"
+
+/* What a walsender says of its cluster. */
+struct cluster_identity {
+    struct pg_text system_id; /* empty if it could not be asked */
+    uint32_t timeline;
+};
+
+/* Zero-initialize, open the ends, and release with audit_free. */
+struct audit {
+    struct ends ends;
+    struct problems problems;
+    struct problems warnings;
+
+    struct cluster_identity cluster;
+    struct source_tables tables;
+    struct table_set definitions; /* of the tables to be replicated */
+    struct ledger_tables states;  /* of the same */
+    struct lookup uncloned;
+    struct plan *plan; /* NULL if none could be built */
+    size_t tables_to_create;
+    size_t target_count;
+    struct table_name *targets; /* the tables that exist and will be written to */
+    struct arena arena;
+};
+
+void audit_free(struct audit *audit);
+
+/* Runs a query. If it fails, that becomes a problem and the result is NULL. */
+PGresult *audit_query(struct audit *audit, struct pg *pg, const char *sql, struct pg_params params);
+
+/* The connection's role, quoted if need be. */
+const char *audit_role(struct audit *audit, struct pg *pg);
+
+/* Whether "states" had the table in clone when it was indexed. */
+void audit_index_states(struct audit *audit);
+bool audit_awaits_clone(const struct audit *audit, relation_id relation);
+
+/* Versions, standbys, the ledger's privileges, and that no endpoint is the source's database. */
+void audit_ends(struct audit *audit);
+
+/* The slots and walsenders that are yet to be taken. */
+struct replication_needs {
+    int slots;
+    int walsenders;
+    const char *spare_slot; /* one that is about to be dropped; "" if none */
+};
+
+/* The source's settings, and the role's right to replicate. Fills in "cluster". */
+void audit_replication(struct audit *audit, struct replication_needs needs);
+
+/* Fills in "tables". False if that was not possible. */
+bool audit_inspect(struct audit *audit);
+
+/* The rights on the source's schemas, and on the tables that await their clone. */
+void audit_source_rights(struct audit *audit);
+
+struct target_terms {
+    bool may_replace;                     /* or the rows that are there may be ours */
+    const struct source_config *claimant; /* the stream whose claims count as ours */
+};
+
+/* The checks of single target tables, for audit_target. */
+
+/* A target table that a source table leads to. */
+struct destination {
+    const struct table_def *source;
+    size_t endpoint;
+    struct table_name name;
+    struct table_name fallback; /* taken if there is no table of that name */
+    bool creatable;             /* the clone makes it if it is missing */
+    bool filled;                /* the clone expects it to be empty */
+    bool history;               /* only ever gets inserts */
+    bool missing;               /* found out by audit_destinations */
+};
+
+struct destinations {
+    size_t count;
+    struct destination *items;
+};
+
+void audit_destinations(struct audit *audit, size_t endpoint, struct destinations *destinations,
+                        const struct target_terms *terms);
+
+/* Builds "plan" from "definitions" and "states", and checks the target's tables against it. */
+void audit_target(struct audit *audit, const struct target_terms *terms);
+
+#endif

@@ -1,0 +1,163 @@
+/* Whether the source can be captured and cloned. */
+#include "command/audit.h"
+
+#include <inttypes.h>
+
+#include "common/sql.h"
+
+static const char settings_sql[] =
+    "SELECT current_setting('wal_level'),"
+    " current_setting('max_replication_slots'),"
+    " (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),"
+    " current_setting('max_wal_senders'), (SELECT count(*) FROM pg_stat_replication),"
+    " rolreplication OR rolsuper, quote_ident(rolname) FROM pg_roles WHERE rolname = current_user";
+
+enum field {
+    FIELD_WAL_LEVEL,
+    FIELD_MOST_SLOTS,
+    FIELD_USED_SLOTS,
+    FIELD_MOST_WALSENDERS,
+    FIELD_USED_WALSENDERS,
+    FIELD_MAY_REPLICATE,
+    FIELD_ROLE,
+};
+
+struct capacity {
+    const char *what;
+    const char *setting;
+    int64_t most;
+    int64_t used;
+    int needed;
+};
+
+static void audit_capacity(struct audit *audit, struct capacity capacity)
+{
+    if (capacity.most - capacity.used < capacity.needed) {
+        error_hint(problems_add(&audit->problems,
+                                "the source has %" PRId64 " of %" PRId64
+                                " %s free, and needs %d (the clone takes one while it runs)",
+                                capacity.most - capacity.used, capacity.most, capacity.what,
+                                capacity.needed),
+                   "ALTER SYSTEM SET %s = %" PRId64 ";\nThen restart the source.", capacity.setting,
+                   capacity.used + capacity.needed);
+    }
+}
+
+static bool identify_cluster(const struct source_config *source, struct cluster_identity *cluster,
+                             struct error *err)
+{
+    struct pg_options options = config_source_options(source);
+
+    options.replication = true;
+
+    struct pg *walsender = pg_connect(&options, err);
+    PGresult *result =
+        walsender != NULL ? pg_query(walsender, "IDENTIFY_SYSTEM", PG_NO_PARAMS, err) : NULL;
+    bool identified = result != NULL;
+
+    if (identified) {
+        (void)snprintf(cluster->system_id.text, sizeof(cluster->system_id.text), "%s",
+                       PQgetvalue(result, 0, 0));
+        cluster->timeline = (uint32_t)pg_int(result, 0, 1);
+    }
+    PQclear(result);
+    pg_close(walsender);
+    return identified;
+}
+
+/* Only trying tells: managed services grant the right in ways of their own. */
+static void audit_right(struct audit *audit, const PGresult *settings, int walsenders_needed)
+{
+    const char *role = PQgetvalue(settings, 0, FIELD_ROLE);
+    bool none_free =
+        pg_int(settings, 0, FIELD_USED_WALSENDERS) >= pg_int(settings, 0, FIELD_MOST_WALSENDERS);
+    struct error err;
+
+    if (identify_cluster(audit->ends.config, &audit->cluster, &err)) {
+        return;
+    }
+    if (!pg_bool(settings, 0, FIELD_MAY_REPLICATE)) {
+        error_hint(problems_add(&audit->problems, "role %s may not replicate the source", role),
+                   "ALTER ROLE %s REPLICATION;", role);
+    } else if (!none_free) {
+        error_context(&err, "the source refuses a replication connection");
+        error_hint(&err, "Connect to the server itself, not through a pooler.");
+        problems_keep(&audit->problems, &err);
+    } else if (walsenders_needed == 0) {
+        problems_add(&audit->warnings, "the source's identity is unchecked: no walsender is free");
+    }
+}
+
+void audit_replication(struct audit *audit, struct replication_needs needs)
+{
+    struct pg *pg = audit->ends.source;
+    PGresult *settings =
+        pg != NULL ? audit_query(audit, pg, settings_sql, PG_PARAMS(needs.spare_slot)) : NULL;
+
+    if (settings == NULL) {
+        return;
+    }
+    const char *wal_level = PQgetvalue(settings, 0, FIELD_WAL_LEVEL);
+
+    if (strcmp(wal_level, "logical") != 0) {
+        error_hint(
+            problems_add(&audit->problems, "the source's wal_level is %s, not logical", wal_level),
+            "ALTER SYSTEM SET wal_level = logical;\nThen restart the source.");
+    }
+    audit_capacity(audit, (struct capacity){"replication slots", "max_replication_slots",
+                                            pg_int(settings, 0, FIELD_MOST_SLOTS),
+                                            pg_int(settings, 0, FIELD_USED_SLOTS), needs.slots});
+    audit_capacity(audit,
+                   (struct capacity){"walsenders", "max_wal_senders",
+                                     pg_int(settings, 0, FIELD_MOST_WALSENDERS),
+                                     pg_int(settings, 0, FIELD_USED_WALSENDERS), needs.walsenders});
+    audit_right(audit, settings, needs.walsenders);
+    PQclear(settings);
+}
+
+bool audit_inspect(struct audit *audit)
+{
+    struct error err;
+
+    if (audit->ends.source == NULL) {
+        return false;
+    }
+    if (!pg_inspect_tables(audit->ends.source, audit->ends.config, &audit->tables, &err)) {
+        problems_keep(&audit->problems, &err);
+        return false;
+    }
+    return true;
+}
+
+void audit_source_rights(struct audit *audit)
+{
+    const char *role = audit_role(audit, audit->ends.source);
+    const char *reported = "";
+
+    for (size_t i = 0; i < audit->tables.count; i++) {
+        const struct source_table *table = &audit->tables.tables[i];
+
+        if (table->chosen && !table->schema_usable && strcmp(table->name.schema, reported) != 0) {
+            const char *schema = sql_name(&audit->arena, table->name.schema);
+
+            error_hint(problems_add(&audit->problems, "role %s may not use source schema %s", role,
+                                    schema),
+                       "GRANT USAGE ON SCHEMA %s TO %s;", schema, role);
+            reported = table->name.schema;
+        }
+        if (!audit_awaits_clone(audit, table->relation)) {
+            continue;
+        }
+        if (!table->readable) {
+            error_hint(problems_add(&audit->problems, "role %s may not read source table %s", role,
+                                    table->display),
+                       "GRANT SELECT ON %s TO %s;", table->sql_name, role);
+        }
+        if (table->row_security) {
+            error_hint(problems_add(&audit->problems,
+                                    "row security would hide rows of source table %s from role %s",
+                                    table->display, role),
+                       "ALTER ROLE %s BYPASSRLS;", role);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+/* The rights on one endpoint's tables, and the rows that they already hold. */
+#include "command/audit.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "common/sql.h"
+
+enum {
+    PROBES_AT_ONCE = 100
+};
+
+/* Follows the destinations. "right" is the GRANT that it takes to use the schema, if one is due. */
+static const char facts_sql[] =
+    ") SELECT w.nth, coalesce(f.nspname, w.schema), f.relname, f.relkind = 'p',"
+    " (SELECT string_agg(p, ', ') FROM unnest(CASE WHEN w.history THEN '{INSERT}'"
+    "   ELSE '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}' END::text[]) p"
+    "  WHERE NOT has_table_privilege(f.oid, p)), row_security_active(f.oid),"
+    " CASE WHEN n.oid IS NULL THEN"
+    "   CASE WHEN NOT has_database_privilege(current_database(), 'CREATE')"
+    "    THEN format('CREATE ON DATABASE %I', current_database()) END"
+    "  WHEN f.oid IS NULL AND NOT has_schema_privilege(n.oid, 'CREATE')"
+    "   THEN format('USAGE, CREATE ON SCHEMA %I', n.nspname)"
+    "  WHEN NOT has_schema_privilege(n.oid, 'USAGE')"
+    "   THEN format('USAGE ON SCHEMA %I', n.nspname) END AS \"right\""
+    " FROM wanted w LEFT JOIN LATERAL (SELECT c.oid, s.nspname, c.relname, c.relkind"
+    "  FROM (VALUES (1, w.schema, w.name), (2, w.other_schema, w.other_name)) v (rank, schema, "
+    "name)"
+    "  JOIN pg_namespace s ON s.nspname = v.schema::name"
+    "  JOIN pg_class c ON c.relnamespace = s.oid AND c.relname = v.name::name"
+    "  ORDER BY v.rank LIMIT 1) f ON true"
+    " LEFT JOIN pg_namespace n ON n.nspname = coalesce(f.nspname, w.schema::name) ORDER BY 1";
+
+enum fact {
+    FACT_NTH,
+    FACT_SCHEMA,
+    FACT_TABLE, /* NULL if it is missing */
+    FACT_PARTITIONED,
+    FACT_LACKING,
+    FACT_ROW_SECURITY,
+    FACT_SCHEMA_RIGHT,
+};
+
+struct probe {
+    struct table_name name;
+    bool partitioned;
+};
+
+struct visit {
+    struct audit *audit;
+    struct pg *pg;
+    const char *role;
+    struct lookup seen;    /* tables, and under "" the schema rights that have been asked for */
+    struct lookup claimed; /* by other streams */
+    size_t probe_count;
+    struct probe *probes; /* the tables that must be empty */
+};
+
+/* NULL if there are none at this endpoint. */
+static PGresult *query_facts(struct visit *visit, size_t endpoint, const struct destinations *list)
+{
+    struct arena scratch = {0};
+    struct buf sql = {0};
+    size_t wanted = 0;
+
+    buf_add_text(&sql, "WITH wanted (nth, history, schema, name, other_schema, other_name)"
+                       " AS (VALUES");
+    for (size_t i = 0; i < list->count; i++) {
+        const struct destination *item = &list->items[i];
+
+        if (item->endpoint == endpoint) {
+            buf_printf(&sql, "%s(%zu, %s, %s, %s, %s, %s)", wanted++ > 0 ? "," : "", i,
+                       item->history ? "true" : "false", sql_literal(&scratch, item->name.schema),
+                       sql_literal(&scratch, item->name.name),
+                       sql_literal(&scratch, item->fallback.schema),
+                       sql_literal(&scratch, item->fallback.name));
+        }
+    }
+    buf_add_text(&sql, facts_sql);
+
+    PGresult *result =
+        wanted > 0 ? audit_query(visit->audit, visit->pg, buf_text(&sql), PG_NO_PARAMS) : NULL;
+
+    buf_free(&sql);
+    arena_free(&scratch);
+    return result;
+}
+
+static bool first_sight(struct visit *visit, const char *qualifier, const char *name)
+{
+    return lookup_add(&visit->seen, &visit->audit->arena, qualifier, name, visit) == NULL;
+}
+
+static bool judge_schema(struct visit *visit, const PGresult *facts, int row)
+{
+    const char *right = PQgetvalue(facts, row, FACT_SCHEMA_RIGHT);
+
+    if (right[0] != '\0' && first_sight(visit, "", right)) {
+        error_hint(problems_add(&visit->audit->problems,
+                                "role %s may not %s tables in schema \"%s\" on the %s", visit->role,
+                                PQgetisnull(facts, row, FACT_TABLE) ? "create" : "use",
+                                PQgetvalue(facts, row, FACT_SCHEMA), pg_label(visit->pg)),
+                   "GRANT %s TO %s;", right, visit->role);
+    }
+    return right[0] == '\0';
+}
+
+/* Returns whether the table can be read. */
+static bool judge_rights(struct visit *visit, struct table_name name, const PGresult *facts,
+                         int row)
+{
+    struct audit *audit = visit->audit;
+    const char *display = sql_display(&audit->arena, name.schema, name.name);
+    const char *lacking = PQgetvalue(facts, row, FACT_LACKING);
+    bool row_security = pg_bool(facts, row, FACT_ROW_SECURITY);
+
+    if (lacking[0] != '\0') {
+        error_hint(problems_add(&audit->problems, "role %s lacks rights on table %s of the %s",
+                                visit->role, display, pg_label(visit->pg)),
+                   "GRANT %s ON %s TO %s;", lacking,
+                   sql_qualified(&audit->arena, name.schema, name.name), visit->role);
+    }
+    if (row_security) {
+        error_hint(problems_add(&audit->problems,
+                                "row security restricts role %s on table %s of the %s", visit->role,
+                                display, pg_label(visit->pg)),
+                   "ALTER ROLE %s BYPASSRLS;", visit->role);
+    }
+    return !row_security && strstr(lacking, "SELECT") == NULL;
+}
+
+static void judge(struct visit *visit, struct destination *item, const PGresult *facts, int row)
+{
+    struct audit *audit = visit->audit;
+
+    item->missing = PQgetisnull(facts, row, FACT_TABLE);
+    if (item->missing && !item->creatable) {
+        return;
+    }
+    bool reachable = judge_schema(visit, facts, row);
+    struct table_name name = {arena_text(&audit->arena, PQgetvalue(facts, row, FACT_SCHEMA)),
+                              arena_text(&audit->arena, PQgetvalue(facts, row, FACT_TABLE))};
+
+    if (item->missing || !first_sight(visit, name.schema, name.name)) {
+        return;
+    }
+    *ARRAY_PUSH(audit->targets, audit->target_count) = name;
+    if (judge_rights(visit, name, facts, row) && reachable && item->filled &&
+        lookup_find(&visit->claimed, name.schema, name.name) == NULL) {
+        *ARRAY_PUSH(visit->probes, visit->probe_count) =
+            (struct probe){name, pg_bool(facts, row, FACT_PARTITIONED)};
+    }
+}
+
+static void probe_for_rows(struct visit *visit, const struct probe *probes, size_t count)
+{
+    struct audit *audit = visit->audit;
+    struct buf sql = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        buf_printf(&sql, "%s EXISTS (SELECT FROM %s", i > 0 ? "," : "SELECT",
+                   probes[i].partitioned ? "" : "ONLY ");
+        sql_add_qualified(&sql, probes[i].name.schema, probes[i].name.name);
+        buf_add_char(&sql, ')');
+    }
+    PGresult *result = audit_query(audit, visit->pg, buf_text(&sql), PG_NO_PARAMS);
+
+    for (size_t i = 0; result != NULL && i < count; i++) {
+        if (pg_bool(result, 0, (int)i)) {
+            error_hint(
+                problems_add(&audit->problems, "table %s of the %s holds rows",
+                             sql_display(&audit->arena, probes[i].name.schema, probes[i].name.name),
+                             pg_label(visit->pg)),
+                "Run init with --replace to have the clone empty it, or with --no-clone if "
+                "the target already equals the source.");
+        }
+    }
+    PQclear(result);
+    buf_free(&sql);
+}
+
+/* A ledger that cannot be read has been reported already. */
+static void read_claims(struct visit *visit, const struct source_config *claimant)
+{
+    struct audit *audit = visit->audit;
+    struct table_name *claims = NULL;
+    size_t count = 0;
+    struct error ignored;
+
+    (void)ledger_foreign_claims(visit->pg, claimant, &audit->arena, &claims, &count, &ignored);
+    for (size_t i = 0; i < count; i++) {
+        lookup_add(&visit->claimed, &audit->arena, claims[i].schema, claims[i].name, visit);
+    }
+}
+
+void audit_destinations(struct audit *audit, size_t endpoint, struct destinations *destinations,
+                        const struct target_terms *terms)
+{
+    struct pg *pg = audit->ends.endpoints[endpoint];
+    struct visit visit = {.audit = audit, .pg = pg, .role = audit_role(audit, pg)};
+    PGresult *facts = query_facts(&visit, endpoint, destinations);
+
+    read_claims(&visit, terms->claimant);
+    for (int row = 0; row < PQntuples(facts); row++) {
+        judge(&visit, &destinations->items[pg_int(facts, row, FACT_NTH)], facts, row);
+    }
+    PQclear(facts);
+    for (size_t i = 0; !terms->may_replace && i < visit.probe_count; i += PROBES_AT_ONCE) {
+        probe_for_rows(&visit, &visit.probes[i], MIN(visit.probe_count - i, PROBES_AT_ONCE));
+    }
+    free(visit.probes);
+}

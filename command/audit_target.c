@@ -1,0 +1,201 @@
+/*
+ * Whether the target can take the source's tables.
+ *
+ * The plan judges the tables that exist. For those that the clone is yet to create, the source's
+ * catalog tells what they will be like.
+ */
+#include "command/audit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "clone/dump.h"
+
+enum {
+    GRANT_SET_VERSION = 150000
+};
+
+static struct plan *build_plan(struct audit *audit, struct error *err)
+{
+    const struct source_config *config = audit->ends.config;
+    struct survey_inputs inputs = {config, &audit->definitions, &audit->states,
+                                   audit->ends.endpoints};
+    bool by_table = config->import.method == START_PAUSED
+                        ? config->import.resume_method == METHOD_TABLE
+                        : config->import.method == START_TABLE;
+    struct layout_choice layout = {.method = by_table ? METHOD_TABLE : METHOD_TRANSACTION};
+    struct buf survey = {0};
+    struct plan *plan = plan_survey(&inputs, &survey, err)
+                            ? plan_build(config, buf_slice(&survey), layout, err)
+                            : NULL;
+
+    buf_free(&survey);
+    return plan;
+}
+
+static struct destination *add_destination(const struct audit *audit, struct destinations *list,
+                                           const struct table_def *source, struct table_name name,
+                                           enum load_mode mode)
+{
+    struct destination *added = ARRAY_PUSH(list->items, list->count);
+
+    *added = (struct destination){
+        .source = source,
+        .name = name,
+        .fallback = name,
+        .filled = audit_awaits_clone(audit, source->relation) && mode != LOAD_HISTORY,
+        .history = mode == LOAD_HISTORY,
+    };
+    return added;
+}
+
+static void add_planned(const struct audit *audit, const struct plan_load *load,
+                        struct destinations *list)
+{
+    size_t previous = SIZE_MAX;
+
+    for (size_t i = 0; i < load->lane_count; i++) {
+        size_t endpoint = audit->plan->lanes[load->lanes[i]].endpoint;
+
+        if (endpoint != previous) {
+            add_destination(audit, list, load->source, load->target->name, load->mode)->endpoint =
+                endpoint;
+        }
+        previous = endpoint;
+    }
+}
+
+/* Where the plan has nothing to say, the import definition still names the tables. */
+static void add_defined(const struct audit *audit, const struct import_def *def,
+                        const struct table_def *source, struct destinations *list)
+{
+    if (import_def_treatment(def, source) == TREATMENT_SAME_NAME) {
+        struct destination *added = add_destination(audit, list, source, source->name, LOAD_MIRROR);
+
+        added->fallback = source->root;
+        added->creatable = added->filled;
+    }
+    for (const struct def_load *load = import_def_loads(def, source); load != NULL;
+         load = load->next) {
+        add_destination(audit, list, source, load->target.name, load->mode);
+    }
+}
+
+static void list_destinations(const struct audit *audit, const struct import_def *def,
+                              struct destinations *list)
+{
+    for (size_t i = 0; i < audit->definitions.count; i++) {
+        const struct table_def *source = audit->definitions.tables[i];
+        const struct plan_table *planned =
+            audit->plan != NULL ? plan_table(audit->plan, source->id) : NULL;
+
+        if (planned == NULL || planned->load_count == 0) {
+            add_defined(audit, def, source, list);
+            continue;
+        }
+        for (size_t j = 0; j < planned->load_count; j++) {
+            add_planned(audit, planned->loads[j], list);
+        }
+    }
+}
+
+/* "relations" is an array of the source's tables that the clone will copy the definitions of. */
+static void audit_future_triggers(struct audit *audit, const char *relations)
+{
+    static const char sql[] =
+        "SELECT min(tgrelid::regclass::text), count(DISTINCT tgrelid) FROM pg_trigger t"
+        " LEFT JOIN pg_constraint k ON k.oid = t.tgconstraint"
+        " WHERE tgrelid IN (SELECT unnest($1::oid[])) AND tgenabled = 'O'"
+        " AND (NOT tgisinternal OR tgconstraint = 0"
+        "  OR k.contype = 'f' AND k.conrelid = tgrelid) HAVING count(*) > 0";
+    struct pg *target = audit->ends.endpoints[0];
+    PGresult *result = audit_query(audit, audit->ends.source, sql, PG_PARAMS(relations));
+
+    if (PQntuples(result) > 0) {
+        const char *role = audit_role(audit, target);
+        struct error *problem = problems_add(
+            &audit->problems,
+            "triggers or foreign keys that the clone creates would fire during import, because "
+            "role %s may not set session_replication_role on the target",
+            role);
+
+        error_detail(problem, "tables: %s, %s in all", PQgetvalue(result, 0, 0),
+                     PQgetvalue(result, 0, 1));
+        error_hint(problem,
+                   PQserverVersion(pg_raw(target)) >= GRANT_SET_VERSION
+                       ? "GRANT SET ON PARAMETER session_replication_role TO %s;"
+                       : "ALTER ROLE %s SET session_replication_role = replica;",
+                   role);
+    }
+    PQclear(result);
+}
+
+static void audit_creation(struct audit *audit, const struct destinations *list)
+{
+    struct buf relations = {0};
+    struct error err;
+
+    buf_add_char(&relations, '{');
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i].missing && list->items[i].creatable) {
+            buf_printf(&relations, "%s%" PRIu32, audit->tables_to_create++ > 0 ? "," : "",
+                       list->items[i].source->relation);
+        }
+    }
+    buf_add_char(&relations, '}');
+    if (audit->tables_to_create > 0) {
+        if (dump_find(PQserverVersion(pg_raw(audit->ends.source)), &audit->arena, &err) == NULL) {
+            problems_keep(&audit->problems, &err);
+        }
+        if (audit->plan != NULL && !audit->plan->replica_role) {
+            audit_future_triggers(audit, buf_text(&relations));
+        }
+    }
+    buf_free(&relations);
+}
+
+/* That a table is missing is no problem if the clone will create it. */
+static void keep_plan_problems(struct audit *audit, const struct destinations *list)
+{
+    bool *excused = NEW(bool, audit->plan->id_count + 1);
+
+    for (size_t i = 0; i < list->count; i++) {
+        excused[list->items[i].source->id] = list->items[i].missing && list->items[i].creatable;
+    }
+    for (table_id id = 1; id < audit->plan->id_count; id++) {
+        const struct plan_table *table = plan_table(audit->plan, id);
+
+        if (table != NULL && table->problem != NULL && !excused[id]) {
+            problems_keep(&audit->problems, table->problem);
+        }
+    }
+    free(excused);
+}
+
+void audit_target(struct audit *audit, const struct target_terms *terms)
+{
+    struct destinations list = {0};
+    struct error err;
+    const struct import_def *def = import_def_parse(audit->ends.config, &audit->arena, &err);
+
+    if (def == NULL) {
+        problems_keep(&audit->problems, &err);
+        return;
+    }
+    if (!audit->ends.has_endpoints || audit->definitions.count == 0) {
+        return;
+    }
+    audit->plan = build_plan(audit, &err);
+    if (audit->plan == NULL) {
+        problems_keep(&audit->problems, &err);
+    }
+    list_destinations(audit, def, &list);
+    for (size_t i = 0; i < audit->ends.config->endpoint_count; i++) {
+        audit_destinations(audit, i, &list, terms);
+    }
+    audit_creation(audit, &list);
+    if (audit->plan != NULL) {
+        keep_plan_problems(audit, &list);
+    }
+    free(list.items);
+}

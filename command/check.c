@@ -1,0 +1,197 @@
+/* penstock check: audits each source as it stands, and shows its plan. Changes nothing. */
+#include "capture/pg_catalog.h"
+#include "capture/pg_guard.h"
+#include "command/audit.h"
+#include "command/check_report.h"
+#include "command/command.h"
+#include "master/control.h"
+#include "queue/source.h"
+
+struct check {
+    struct audit audit;
+    const struct source_config *source;
+    bool running; /* a server has this source */
+    bool may_replace;
+    struct queue_extent extent; /* unknown while the server runs */
+    bool has_extent;
+    struct table_set queued;
+};
+
+static bool is_running(const char *source)
+{
+    struct control *control = NULL;
+    struct error ignored;
+    bool found = false;
+
+    if (control_connect(&control, &ignored) && control != NULL) {
+        const struct board *board = control_board(control);
+
+        for (size_t i = 0; i < board->source_count; i++) {
+            found = found || strcmp(board->sources[i].name, source) == 0;
+        }
+    }
+    control_close(control);
+    return found;
+}
+
+/* The end of a queue that is being written cannot be pinned down, and its receiver guards it. */
+static void check_queue(struct check *check)
+{
+    struct queue_options options = queue_options_of(check->source);
+    struct error err;
+    bool sound = check->running ? queue_load_tables(&options, &check->queued, &err)
+                                : queue_inspect(&options, &check->extent, &check->queued, &err);
+
+    check->has_extent = sound && !check->running;
+    if (!sound) {
+        problems_keep(&check->audit.problems, &err);
+    }
+}
+
+static bool read_ledger(struct check *check, struct error *err)
+{
+    struct audit *audit = &check->audit;
+    struct pg *pg = audit->ends.endpoints[0];
+    struct ledger_progress progress;
+
+    if (!ledger_read_progress(pg, check->source, &audit->arena, &progress, err)) {
+        return false;
+    }
+    if (!progress.known) {
+        error_set(err, ERROR_OPERATOR, "the target has no record of source \"%s\"",
+                  check->source->name);
+        return error_hint(err,
+                          "If target.connection names the wrong database, correct it. Otherwise "
+                          "start over with \"penstock init --name %s --force --replace\".",
+                          check->source->name);
+    }
+    return ledger_read_tables(pg, check->source, &audit->arena, &audit->states, err) &&
+           ledger_may_replace(pg, check->source, &check->may_replace, err);
+}
+
+static size_t count_uncloned(const struct ledger_tables *states)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < states->count; i++) {
+        count += states->tables[i].state == TABLE_CLONE;
+    }
+    return count;
+}
+
+static bool check_history(const struct check *check, struct error *err)
+{
+    struct pg_options options = config_source_options(check->source);
+    struct queue_extent anywhere = {.history = check->audit.cluster.timeline};
+    uint32_t timeline = 0;
+
+    options.replication = true;
+
+    struct pg *walsender = pg_connect(&options, err);
+    bool same = walsender != NULL &&
+                pg_guard_history(walsender, check->source,
+                                 check->has_extent ? &check->extent : &anywhere, &timeline, err);
+
+    pg_close(walsender);
+    return same;
+}
+
+static void check_stream(struct check *check)
+{
+    struct audit *audit = &check->audit;
+    struct pg *pg = audit->ends.source;
+    source_pos queued = check->has_extent ? check->extent.position : UINT64_MAX;
+    struct buf dropped = {0};
+    struct pg_slot slot;
+    struct error err;
+
+    if (audit->cluster.system_id.text[0] != '\0' && !check_history(check, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
+    if (!pg_guard_slot(pg, check->source, queued, &slot, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
+    if (!pg_guard_publication(pg, check->source, &check->queued, &dropped, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
+    buf_free(&dropped);
+    source_tables_drift(&audit->tables, check->source, &audit->problems, &audit->warnings);
+    audit_source_rights(audit);
+    if (!pg_catalog_read_published(pg, check->source->slot, &audit->definitions, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
+}
+
+static void check_source(struct check *check)
+{
+    struct audit *audit = &check->audit;
+    struct error err;
+
+    check->running = is_running(check->source->name);
+    check_queue(check);
+    ends_open(&audit->ends, check->source, &audit->problems);
+    audit_ends(audit);
+    if (audit->ends.endpoints[0] != NULL && !read_ledger(check, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
+    audit_index_states(audit);
+
+    size_t uncloned = count_uncloned(&audit->states);
+    int for_clone = uncloned > 0 ? 1 : 0;
+
+    /* A server that runs may hold all that it needs already. */
+    audit_replication(audit, (struct replication_needs){
+                                 .slots = check->running ? 0 : for_clone,
+                                 .walsenders = check->running ? 0 : 1 + for_clone,
+                                 .spare_slot = "",
+                             });
+    if (audit_inspect(audit)) {
+        check_stream(check);
+    }
+    bool clone_begun = check->running || uncloned < audit->states.count;
+
+    audit_target(audit, &(struct target_terms){.may_replace = check->may_replace || clone_begun,
+                                               .claimant = check->source});
+}
+
+static enum exit_status run_check(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    size_t problems = 0;
+
+    if (config == NULL) {
+        return EXIT_USAGE;
+    }
+    struct check_report *report = check_report_open(invocation_flag(call, "json"));
+
+    for (size_t i = 0; i < config->source_count; i++) {
+        struct check check = {.source = &config->sources[i]};
+
+        if (command_selects(call, check.source->name)) {
+            check_source(&check);
+            check_report_source(report, &check.audit);
+            problems += check.audit.problems.count;
+            table_set_free(&check.queued);
+            audit_free(&check.audit);
+        }
+    }
+    check_report_close(report, problems);
+    config_free(config);
+    return problems == 0 ? EXIT_DONE : EXIT_USAGE;
+}
+
+const struct command command_check = {
+    .name = "check",
+    .summary = "Validates definitions, privileges and tables, and shows each table's plan",
+    .description =
+        "Checks the definitions, the queue, both ends, the slot and the publication, and shows how "
+        "each table is imported. It changes nothing, and the server may be running. The exit "
+        "status is 2 if there are problems.",
+    .options =
+        (const struct command_option[]){
+            {.name = "json", .help = "Report in JSON"},
+            {0},
+        },
+    .takes_source = true,
+    .run = run_check,
+};

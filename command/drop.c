@@ -1,0 +1,101 @@
+/*
+ * penstock drop: removes a source.
+ *
+ * The source's settings go last, so that a drop that is cut short can be repeated.
+ */
+#include <stdlib.h>
+
+#include "command/command.h"
+#include "command/teardown.h"
+#include "common/file.h"
+#include "common/workdir.h"
+#include "master/control.h"
+
+static bool remove_files(const struct source_config *source, struct error *err)
+{
+    char *settings = memory_printf(WORKDIR_SOURCES "/%s.ini", source->name);
+    bool removed = teardown_queue(source, err) && file_remove(settings, err) &&
+                   directory_sync(WORKDIR_SOURCES, err);
+
+    free(settings);
+    return removed;
+}
+
+/* Prints whatever stands in the way or stays behind. */
+static enum exit_status clear_ends(const struct source_config *source, bool force, bool *clean)
+{
+    enum exit_status status = EXIT_DONE;
+    struct problems unreachable = {0};
+    struct problems left = {0};
+    struct ends ends;
+    struct error err;
+
+    ends_open(&ends, source, &unreachable);
+    problems_print(stderr, force ? "warning" : "error", &unreachable);
+    if (!force && unreachable.count > 0) {
+        (void)fputs("Nothing was removed. --force removes what can be reached.\n", stderr);
+        status = EXIT_FAILED;
+    } else if (!force && !teardown_check_imported(&ends, &err)) {
+        status = command_fail(&err);
+    } else {
+        (void)teardown_ends(&ends, &left);
+        problems_print(stderr, force ? "warning" : "error", &left);
+        status = force || left.count == 0 ? EXIT_DONE : EXIT_FAILED;
+    }
+    *clean = left.count == 0;
+    ends_close(&ends);
+    problems_free(&unreachable);
+    problems_free(&left);
+    return status;
+}
+
+static enum exit_status drop_source(const struct source_config *source, bool force)
+{
+    struct error err;
+    bool clean = true;
+
+    if (!control_lock_directory(&err)) {
+        return command_fail(&err);
+    }
+    enum exit_status status = clear_ends(source, force, &clean);
+
+    if (status != EXIT_DONE) {
+        return status;
+    }
+    if (!remove_files(source, &err)) {
+        return command_fail(&err);
+    }
+    (void)printf(clean ? "Dropped source \"%s\": its slot, publication, bookkeeping, queue and "
+                         "settings. The tables are as they were.\n"
+                       : "Dropped source \"%s\", apart from what is listed above.\n",
+                 source->name);
+    return EXIT_DONE;
+}
+
+static enum exit_status run_drop(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+    enum exit_status status =
+        source != NULL ? drop_source(source, invocation_flag(call, "force")) : EXIT_USAGE;
+
+    config_free(config);
+    return status;
+}
+
+const struct command command_drop = {
+    .name = "drop",
+    .summary = "Removes a source's slot, publication, bookkeeping and queue",
+    .description =
+        "Removes what init set up for a source: the replication slot and the publication, the rows "
+        "in the target's schema \"penstock\", the queue, and sources/NAME.ini. Your tables stay as "
+        "they are. The server must be stopped, and every change imported.",
+    .options =
+        (const struct command_option[]){
+            {.name = "force",
+             .help = "Go on although changes are unimported or an end cannot be reached"},
+            {0},
+        },
+    .takes_source = true,
+    .run = run_drop,
+};

@@ -1,0 +1,200 @@
+/* penstock init: sets up a source, or sets it up again. */
+#include "command/init.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "command/interrupt.h"
+#include "common/workdir.h"
+#include "master/control.h"
+
+static bool check_kind(const struct invocation *call, struct error *err)
+{
+    const char *source = invocation_value(call, "source", 0);
+
+    if (source != NULL && (strcmp(source, "push") == 0 || strcmp(source, "file") == 0)) {
+        error_set(err, ERROR_USAGE, "sources of the kind \"%s\" are not supported", source);
+        return error_hint(err, "Give --source the connection string of a PostgreSQL database.");
+    }
+    return true;
+}
+
+/* A new source can be added beside a running server, which goes on without it. */
+static bool lock_out_server(struct init *init, struct error *err)
+{
+    return init->old == NULL ||
+           (init_make_directory(init, WORKDIR_DATA, err) && control_lock_directory(err));
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* The directory as a word for the shell. */
+static const char *shell_word(struct arena *arena, const char *text)
+{
+    struct buf word = {0};
+
+    if (strpbrk(text, " \t\n'\"\\$`&|;<>()*?[]{}!#~") == NULL) {
+        return text;
+    }
+    for (; *text != '\0'; text++) {
+        buf_add(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    }
+    const char *quoted = arena_printf(arena, "'%s'", buf_text(&word));
+
+    buf_free(&word);
+    return quoted;
+}
+
+static void report_next_step(struct init *init)
+{
+    const char *directory = shell_word(&init->arena, init->call->directory);
+    struct control *control = NULL;
+    struct error ignored;
+
+    (void)printf("\nThe source keeps its WAL from now on, until the server receives it. Next:\n");
+    if (control_connect(&control, &ignored) && control != NULL) {
+        (void)printf("  penstock stop -D %s\n", directory);
+    }
+    (void)printf("  penstock start -D %s\n", directory);
+    control_close(control);
+}
+
+static void report_done(struct init *init)
+{
+    size_t tables = init->audit.states.count;
+
+    (void)printf("Initialized source \"%s\"%s, with its settings in %s/%s.\n", init->name,
+                 init->old != NULL ? " again" : "", init->call->directory, init->settings_path);
+    for (size_t i = 0; i < init->altered_count; i++) {
+        (void)printf("  Set REPLICA IDENTITY FULL on %s.\n", init->altered[i]->display);
+    }
+    (void)printf("  Created the publication and the slot %s, for %zu table%s.\n",
+                 init->source->slot, tables, plural(tables));
+    if (!init->clone) {
+        (void)printf("  Nothing will be cloned: the target is taken to be equal.\n");
+    } else if (init->audit.tables_to_create > 0) {
+        (void)printf("  The first start creates %zu table%s on the target.\n",
+                     init->audit.tables_to_create, plural(init->audit.tables_to_create));
+    }
+    if (init->clone) {
+        (void)printf("  The first start copies the rows%s.\n",
+                     init->replace ? ", in place of those that the target's tables hold" : "");
+    }
+    report_next_step(init);
+}
+
+static enum exit_status refuse(const struct init *init)
+{
+    const struct problems *problems = &init->audit.problems;
+
+    problems_print(stderr, "warning", &init->audit.warnings);
+    problems_print(stderr, "error", problems);
+    (void)fprintf(stderr, "Found %zu problem%s. Nothing was changed.\n", problems->count,
+                  plural(problems->count));
+    return EXIT_USAGE;
+}
+
+static enum exit_status initialize(struct init *init)
+{
+    struct error err;
+
+    if (!check_kind(init->call, &err) || !init_enter(init, &err)) {
+        return command_fail(&err);
+    }
+    if (init_read(init) && init_configure(init)) {
+        if (!lock_out_server(init, &err)) {
+            return command_fail(&err);
+        }
+        init_recover(init);
+        init_audit(init);
+    }
+    if (!interrupt_check(&err)) {
+        return command_fail(&err);
+    }
+    if (init->audit.problems.count > 0) {
+        return refuse(init);
+    }
+    bool done = init_apply(init, &err);
+
+    problems_print(stderr, "warning", &init->audit.warnings);
+    if (!done) {
+        error_print(stderr, "error", &err);
+        return err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+    }
+    report_done(init);
+    return EXIT_DONE;
+}
+
+static void init_free(struct init *init)
+{
+    audit_free(&init->audit);
+    config_free(init->config);
+    config_free(init->old_config);
+    for (size_t i = 0; i < SETTINGS_FILE_COUNT; i++) {
+        buf_free(&init->texts.files[i]);
+    }
+    buf_free(&init->system_before);
+    buf_free(&init->definition);
+    free((void *)init->made);
+    free((void *)init->altered);
+    arena_free(&init->arena);
+    if (init->lock_fd >= 0) {
+        close(init->lock_fd);
+    }
+}
+
+static enum exit_status run_init(const struct invocation *call)
+{
+    struct init init = {
+        .call = call,
+        .identity_full = invocation_flag(call, "identity-full"),
+        .clone = !invocation_flag(call, "no-clone"),
+        .replace = invocation_flag(call, "replace"),
+        .force = invocation_flag(call, "force"),
+        .lock_fd = -1,
+    };
+
+    interrupt_catch();
+
+    enum exit_status status = initialize(&init);
+
+    interrupt_watch(NULL);
+    if (status != EXIT_DONE) {
+        init_remove_directories(&init);
+    }
+    init_free(&init);
+    return status;
+}
+
+static const struct command_option options[] = {
+    {"source", "CONNINFO", "The source database, as a connection string or URI", .secret = true},
+    {"target", "CONNINFO", "The target database, likewise", .secret = true},
+    {"name", "NAME", .help = "The source's name (default: main); a new name adds a source"},
+    {"tables", "PATTERNS",
+     .help = "The tables to replicate, such as 'orders,sales.*' (default: all)"},
+    {"exclude", "PATTERNS", .help = "The tables to leave out"},
+    {"identity-full", .help = "Set REPLICA IDENTITY FULL on tables that have no usable identity"},
+    {"no-clone", .help = "The target is already equal, and the source is quiet until init returns"},
+    {"replace", .help = "Let the clone empty target tables that hold rows"},
+    {"force", .help = "Initialize again although changes are unimported"},
+    {"set", "SECTION.KEY=VALUE", "Write a setting to the file that owns its section",
+     .repeatable = true, .secret = true},
+    {0},
+};
+
+const struct command command_init = {
+    .name = "init",
+    .summary = "Checks both ends and sets up a source",
+    .description =
+        "Checks the source and the target, and reports every problem with its remedy. If there is "
+        "none, it writes the definitions and creates the publication, the replication slot and the "
+        "queue. For a source that exists it starts over, and keeps the settings: --source and "
+        "--target need not be repeated.",
+    .options = options,
+    .takes_source = true,
+    .creates_directory = true,
+    .run = run_init,
+};

@@ -1,0 +1,83 @@
+/* What the files of penstock init share. */
+#ifndef COMMAND_INIT_H
+#define COMMAND_INIT_H
+
+#include "command/audit.h"
+#include "command/command.h"
+#include "defs/settings.h"
+
+struct init {
+    const struct invocation *call;
+    bool identity_full;
+    bool clone;
+    bool replace;
+    bool force;
+
+    /* The working directory. */
+    int lock_fd; /* -1 until it is held */
+    size_t made_count;
+    const char **made; /* the directories that this command created, the outermost first */
+
+    /* The definitions. */
+    const char *name;
+    const char *settings_path;
+    const char *pending_path;
+    struct settings_texts texts;
+    struct buf system_before; /* penstock.ini as it was */
+    bool had_system;
+    struct buf definition;
+    struct config *old_config;
+    const struct source_config *old; /* the initialization to be replaced; NULL if there is none */
+    struct config *config;
+    const struct source_config *source;
+
+    struct audit audit;
+
+    /* What has been changed. */
+    bool begun; /* the pending file exists */
+    bool queue_touched;
+    size_t altered_count;
+    const struct source_table **altered; /* were given identity FULL */
+
+    struct arena arena;
+};
+
+/* init_files.c. What returns false has added to audit.problems, unless it takes an error. */
+
+/* Makes the working directory if need be, enters it, and waits for other inits in it to end. */
+bool init_enter(struct init *init, struct error *err);
+bool init_make_directory(struct init *init, const char *path, struct error *err);
+void init_remove_directories(struct init *init);
+
+/* Settles "name", and reads the files that are there into "texts", "definition" and "old". */
+bool init_read(struct init *init);
+
+/* Puts the options and a new stream into the texts, and parses them into "source". */
+bool init_configure(struct init *init);
+
+/* Parses a source's settings together with the system definition. NULL if they are wrong. */
+struct config *init_parse(struct init *init, struct slice settings, struct problems *problems);
+
+/* init_audit.c */
+
+/* Opens the audit's ends, and finds all that stands in the way. */
+void init_audit(struct init *init);
+
+/* init_source.c */
+
+bool init_alter_identities(struct init *init, struct error *err);
+bool init_publish(struct init *init, struct error *err);
+bool init_create_slot(struct init *init, source_pos *position, struct error *err);
+
+/* Only once the publication is gone, or the tables' updates would fail. */
+void init_restore_identities(struct init *init, struct problems *left);
+
+/* init_apply.c */
+
+/* Takes down what an init that was killed has left. */
+void init_recover(struct init *init);
+
+/* Makes the changes. On failure it undoes them, and adds what it could not undo to the warnings. */
+bool init_apply(struct init *init, struct error *err);
+
+#endif

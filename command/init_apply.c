@@ -1,0 +1,160 @@
+/*
+ * Makes init's changes, all or none.
+ *
+ * The new settings are written first, as sources/NAME.pending, so that whatever is made under their
+ * names can be found again after a kill. Renaming that file is the commit. An earlier
+ * initialization of the source is taken down only when the new one stands ready.
+ */
+#include "command/init.h"
+
+#include "capture/pg_catalog.h"
+#include "command/interrupt.h"
+#include "command/teardown.h"
+#include "common/file.h"
+#include "common/workdir.h"
+#include "queue/source.h"
+
+enum {
+    MAX_PENDING_BYTES = 1024 * 1024
+};
+
+void init_recover(struct init *init)
+{
+    struct problems *warnings = &init->audit.warnings;
+    struct buf text = {0};
+    struct error err;
+
+    if (file_load(init->pending_path, MAX_PENDING_BYTES, &text, &err)) {
+        struct config *config = init_parse(init, buf_slice(&text), warnings);
+        size_t known = warnings->count;
+
+        if (config != NULL) {
+            (void)teardown_stream(&config->sources[0], warnings);
+        }
+        if (config != NULL && warnings->count == known &&
+            !((init->old != NULL || teardown_queue(&config->sources[0], &err)) &&
+              file_remove(init->pending_path, &err))) {
+            problems_keep(warnings, &err);
+        }
+        config_free(config);
+    }
+    buf_free(&text);
+}
+
+static bool begin(struct init *init, struct error *err)
+{
+    init->begun =
+        settings_set(&init->texts, "stream.system_id", init->audit.cluster.system_id.text, err) &&
+        init_make_directory(init, WORKDIR_SOURCES, err) &&
+        init_make_directory(init, WORKDIR_DATA, err) &&
+        init_make_directory(init, WORKDIR_LOG, err) &&
+        file_replace(init->pending_path, buf_slice(&init->texts.files[SETTINGS_SOURCE]), err);
+    return init->begun;
+}
+
+/* Without a clone the target's rows are this stream's from the start, so it claims them now. */
+static bool install_ledger(struct init *init, struct error *err)
+{
+    const struct audit *audit = &init->audit;
+    const struct source_config *source = init->source;
+    struct pg *target = audit->ends.endpoints[0];
+
+    for (size_t i = 0; i < source->endpoint_count; i++) {
+        if (!ledger_install(audit->ends.endpoints[i], source, err)) {
+            return false;
+        }
+    }
+    return ledger_write_tables(target, source, audit->states.tables, audit->states.count, err) &&
+           (!init->replace || ledger_permit_replace(target, source, err)) &&
+           (init->clone ||
+            ledger_claim_targets(target, source, audit->targets, audit->target_count, err));
+}
+
+static bool retire_old(struct init *init, struct error *err)
+{
+    struct problems left = {0};
+    bool unused = init->old == NULL || teardown_stream(init->old, &left);
+
+    for (size_t i = 0; unused && i < left.count; i++) {
+        problems_keep(&init->audit.warnings, &left.items[i]);
+    }
+    problems_free(&left);
+    if (!unused) {
+        error_set(err, ERROR_USAGE, "the present slot \"%s\" is in use on the source",
+                  init->old->slot);
+        return error_hint(err, "Stop the copy of this directory that uses it. Its connection is in "
+                               "the source's pg_stat_replication.");
+    }
+    return true;
+}
+
+static bool create_queue(struct init *init, source_pos position, const struct table_set *tables,
+                         struct error *err)
+{
+    struct queue_options options = queue_options_of(init->source);
+
+    init->queue_touched = true;
+    return teardown_queue(init->source, err) &&
+           queue_create(&options, position, init->audit.cluster.timeline, tables, err);
+}
+
+static bool commit_files(struct init *init, struct error *err)
+{
+    struct slice system = buf_slice(&init->texts.files[SETTINGS_SYSTEM]);
+
+    return (slice_equal(system, buf_slice(&init->system_before)) ||
+            file_replace(WORKDIR_SYSTEM_FILE, system, err)) &&
+           file_rename(init->pending_path, init->settings_path, err) &&
+           directory_sync(WORKDIR_SOURCES, err);
+}
+
+static bool make_changes(struct init *init, struct error *err)
+{
+    struct table_set published = {0};
+    source_pos position = 0;
+    bool ready =
+        interrupt_check(err) && begin(init, err) && install_ledger(init, err) &&
+        init_alter_identities(init, err) && init_publish(init, err) &&
+        init_create_slot(init, &position, err) &&
+        pg_catalog_read_published(init->audit.ends.source, init->source->slot, &published, err);
+
+    /* From here on a signal is too late. One that came earlier is the reason for any failure. */
+    interrupt_watch(NULL);
+    ends_close(&init->audit.ends);
+
+    bool done = interrupt_check(err) && ready && retire_old(init, err) &&
+                create_queue(init, position, &published, err) && commit_files(init, err);
+
+    table_set_free(&published);
+    return done;
+}
+
+/* While anything is left at either end, the pending file stays for the next init to find. */
+static void undo(struct init *init)
+{
+    struct problems *left = &init->audit.warnings;
+    size_t known = left->count;
+    struct error err;
+
+    (void)teardown_stream(init->source, left);
+
+    bool clean = left->count == known;
+
+    init_restore_identities(init, left);
+    if ((init->queue_touched && !teardown_queue(init->source, &err)) ||
+        (!init->had_system && !file_remove(WORKDIR_SYSTEM_FILE, &err)) ||
+        (clean && !file_remove(init->pending_path, &err))) {
+        problems_keep(left, &err);
+    }
+}
+
+bool init_apply(struct init *init, struct error *err)
+{
+    if (make_changes(init, err)) {
+        return true;
+    }
+    if (init->begun) {
+        undo(init);
+    }
+    return false;
+}

@@ -1,0 +1,127 @@
+/* Removes a stream's slot, publication, ledger rows and queue. */
+#include "command/teardown.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "common/file.h"
+#include "common/sql.h"
+#include "plan/ledger.h"
+#include "queue/source.h"
+
+#define SQLSTATE_IN_USE "55006"
+
+enum {
+    SLOT_PATIENCE_MS = 3000,
+    SLOT_RETRY_MS = 50,
+};
+
+/* The walsender of a server that has only just stopped may take a moment to notice. */
+static bool drop_slot(struct pg *pg, const char *slot, struct error *err)
+{
+    static const char sql[] = "SELECT pg_drop_replication_slot(slot_name)"
+                              " FROM pg_replication_slots WHERE slot_name = $1";
+    int64_t deadline_ms = clock_steady_ms() + SLOT_PATIENCE_MS;
+
+    while (!pg_run(pg, sql, PG_PARAMS(slot), err)) {
+        if (!error_is_sqlstate(err, SQLSTATE_IN_USE) || clock_steady_ms() > deadline_ms) {
+            return false;
+        }
+        clock_sleep_ms(SLOT_RETRY_MS);
+    }
+    return true;
+}
+
+static bool drop_publication(struct pg *pg, const char *name, struct error *err)
+{
+    struct buf sql = {0};
+
+    buf_add_text(&sql, "DROP PUBLICATION IF EXISTS ");
+    sql_add_name(&sql, name);
+
+    bool dropped = pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
+
+    buf_free(&sql);
+    return dropped;
+}
+
+/* Returns false if the slot is in use. */
+static bool clear_source(const struct ends *ends, struct problems *left)
+{
+    const char *slot = ends->config->slot;
+    struct error why;
+
+    error_set(&why, ERROR_RETRY, "it cannot be reached");
+    if (ends->source == NULL || !drop_slot(ends->source, slot, &why)) {
+        error_hint(problems_add(left,
+                                "the slot and the publication \"%s\" are left on the source: %s",
+                                slot, why.message),
+                   "The slot makes the source keep its WAL. Unless a copy of this directory "
+                   "uses it, run there:\n"
+                   "SELECT pg_drop_replication_slot('%s');\nDROP PUBLICATION IF EXISTS \"%s\";",
+                   slot, slot);
+        return !error_is_sqlstate(&why, SQLSTATE_IN_USE);
+    }
+    if (!drop_publication(ends->source, slot, &why)) {
+        error_hint(problems_add(left, "the publication \"%s\" is left on the source: %s", slot,
+                                why.message),
+                   "Run there:\nDROP PUBLICATION \"%s\";", slot);
+    }
+    return true;
+}
+
+static void report_ledger(const struct source_config *source, size_t endpoint, const char *why,
+                          struct problems *left)
+{
+    static const char *const tables[] = {"progress", "tables", "steps", "claims", "sources"};
+    struct buf statements = {0};
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        buf_printf(&statements, "DELETE FROM penstock.%s WHERE stream = '%s';\n", tables[i],
+                   ledger_key(source).text);
+    }
+    error_hint(problems_add(left, "the bookkeeping of source \"%s\" is left on the %s: %s",
+                            source->name, source->endpoints[endpoint].label, why),
+               "Run there:\n%sIf penstock.sources is empty then, the schema can be dropped.",
+               buf_text(&statements));
+    buf_free(&statements);
+}
+
+bool teardown_ends(const struct ends *ends, struct problems *left)
+{
+    bool unused = clear_source(ends, left);
+    struct error why;
+
+    for (size_t i = 0; i < ends->config->endpoint_count; i++) {
+        if (!unused) {
+            report_ledger(ends->config, i, "its slot is in use", left);
+        } else if (ends->endpoints[i] == NULL) {
+            report_ledger(ends->config, i, "it cannot be reached", left);
+        } else if (!ledger_remove(ends->endpoints[i], ends->config, &why)) {
+            report_ledger(ends->config, i, why.message, left);
+        }
+    }
+    return unused;
+}
+
+bool teardown_stream(const struct source_config *source, struct problems *left)
+{
+    struct problems unreachable = {0};
+    struct ends ends;
+
+    ends_open(&ends, source, &unreachable);
+
+    bool unused = teardown_ends(&ends, left);
+
+    ends_close(&ends);
+    problems_free(&unreachable);
+    return unused;
+}
+
+bool teardown_queue(const struct source_config *source, struct error *err)
+{
+    struct queue_options options = queue_options_of(source);
+
+    return queue_destroy(&options, err) &&
+           (directory_remove(source->directory, err) || err->os_errno == ENOTEMPTY);
+}
