@@ -66,9 +66,40 @@ static bool refuse(const struct pg *pg, const struct plan_target *target, struct
                            "again with --force --replace.");
 }
 
-bool clear_loads(const struct round *round, struct pg *pg, const struct plan_load *const *loads,
-                 size_t count, struct error *err)
+bool clear_read_claims(struct pg *target, const struct source_config *config, struct arena *arena,
+                       struct lookup *claimed, struct error *err)
 {
+    struct table_name *names = NULL;
+    size_t count = 0;
+    bool succeeded = ledger_foreign_claims(target, config, arena, &names, &count, err);
+
+    for (size_t i = 0; i < count; i++) {
+        (void)lookup_add(claimed, arena, names[i].schema, names[i].name, &names[i]);
+    }
+    return succeeded;
+}
+
+/* A stream claims a table before it writes there, so asking last misses no rows of another. */
+static bool check_no_newcomer(const struct round *round, struct links *links,
+                              const struct plan_target *target, struct arena *arena,
+                              struct error *err)
+{
+    struct table_name name = target->name;
+    struct lookup claimed = {0};
+
+    if (!clear_read_claims(links->targets[0], round->config, arena, &claimed, err)) {
+        return false;
+    }
+    return lookup_find(&claimed, name.schema, name.name) == NULL ||
+           lookup_find(&round->claimed, name.schema, name.name) != NULL ||
+           error_set(err, ERROR_RETRY, "another source has begun to write to table %s",
+                     target->display);
+}
+
+bool clear_loads(const struct round *round, struct links *links, size_t endpoint,
+                 const struct plan_load *const *loads, size_t count, struct error *err)
+{
+    struct pg *pg = links->targets[endpoint];
     struct map_times times = {round->snapshot.taken_at, clock_wall_us()};
     struct purge_step *steps = NULL;
     size_t step_count = 0;
@@ -80,8 +111,9 @@ bool clear_loads(const struct round *round, struct pg *pg, const struct plan_loa
     /* Rows that a purge could not tell from another table's or source's count as theirs. */
     if (found &&
         plan_purge(round->plan, loads, count, times, &arena, &steps, &step_count, &shared)) {
-        cleared = round->may_replace ? run_purge(pg, steps, step_count, &arena, err)
-                                     : refuse(pg, loads[0]->target, err);
+        cleared = (!round->may_replace || run_purge(pg, steps, step_count, &arena, err)) &&
+                  check_no_newcomer(round, links, loads[0]->target, &arena, err) &&
+                  (round->may_replace || refuse(pg, loads[0]->target, err));
     }
     arena_free(&arena);
     return cleared;
@@ -96,7 +128,7 @@ static bool clear_sharers(struct round *round, const struct sharers *sharers, st
         struct pg *pg = round->links.targets[i];
 
         if (!copy_begin(round, pg, err) ||
-            !clear_loads(round, pg, sharers->loads, sharers->count, err) ||
+            !clear_loads(round, &round->links, i, sharers->loads, sharers->count, err) ||
             !pg_run(pg, "COMMIT", PG_NO_PARAMS, err)) {
             return false;
         }

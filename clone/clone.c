@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "capture/pg_catalog.h"
-#include "clone/crew.h"
+#include "clone/pool.h"
 #include "clone/round.h"
 #include "common/log.h"
 
@@ -110,7 +110,8 @@ static bool build_plan(struct round *round, struct error *err)
     };
     struct buf survey = {0};
 
-    if (plan_survey(&inputs, &survey, err)) {
+    if (clear_read_claims(round->target, round->config, &round->arena, &round->claimed, err) &&
+        plan_survey(&inputs, &survey, err)) {
         round->plan = plan_build(round->config, buf_slice(&survey),
                                  (struct layout_choice){.method = METHOD_TRANSACTION}, err);
     }
@@ -162,7 +163,7 @@ static bool analyze(struct round *round, struct error *err)
             mark_filled(round, plan_table(round->plan, round->jobs[i].definition->id));
         }
     }
-    return crew_run(round, analyze_target, count, err);
+    return pool_run(round, analyze_target, count, err);
 }
 
 static bool enter_fixup(struct round *round, struct error *err)
@@ -187,16 +188,11 @@ static bool enter_fixup(struct round *round, struct error *err)
 
 static bool finish(struct round *round, struct error *err)
 {
-    if (!pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err) ||
-        !steps_run(round, STEP_REST, err)) {
-        return false;
-    }
-    if (round->job_count == 0) {
-        return steps_add_foreign_keys(round, err);
-    }
     /* The check of a foreign key is a join, which wants statistics. */
-    return analyze(round, err) && steps_add_foreign_keys(round, err) &&
-           sequences_carry_over(round, err) && enter_fixup(round, err);
+    return pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err) &&
+           steps_run(round, STEP_REST, err) && analyze(round, err) &&
+           steps_add_foreign_keys(round, err) && sequences_carry_over(round, err) &&
+           enter_fixup(round, err);
 }
 
 static bool copy_tables(struct round *round, struct error *err)

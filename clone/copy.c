@@ -108,7 +108,7 @@ static bool write_rows(struct copy *copy, struct error *err)
 
         for (size_t endpoint = 0; endpoint < round->config->endpoint_count; endpoint++) {
             if (load_reaches(round->plan, load, endpoint) &&
-                !clear_loads(round, copy->links->targets[endpoint], &load, 1, err)) {
+                !clear_loads(round, copy->links, endpoint, &load, 1, err)) {
                 return false;
             }
         }

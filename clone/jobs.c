@@ -1,9 +1,9 @@
-/* Lists the work on each table of a round, and has a crew do it. */
+/* Lists the work on each table of a round, and has the pool of threads do it. */
 #include "clone/round.h"
 
 #include <stdlib.h>
 
-#include "clone/crew.h"
+#include "clone/pool.h"
 #include "common/log.h"
 
 static int larger_first(const void *a, const void *b)
@@ -135,7 +135,7 @@ bool jobs_run(struct round *round, struct error *err)
     size_t before = 0;
 
     do {
-        if (!crew_run(round, do_job, round->job_count, err)) {
+        if (!pool_run(round, do_job, round->job_count, err)) {
             return false;
         }
         before = postponed;

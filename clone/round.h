@@ -2,8 +2,8 @@
  * What the parts of the clone share.
  *
  * A round copies, under one snapshot, the tables that have no position yet. Another follows if a
- * table changed under it. While a crew works, a thread changes only its own job and that job's
- * steps, and only the main thread writes to the log.
+ * table changed under it. While the pool of threads works, a thread changes only its own job and
+ * that job's steps, and only the main thread writes to the log.
  */
 #ifndef CLONE_ROUND_H
 #define CLONE_ROUND_H
@@ -42,6 +42,7 @@ struct round {
     struct snapshot snapshot;
     const char *relations; /* of all the tables, as an SQL array */
     struct table_set definitions;
+    struct lookup claimed; /* the target tables of other streams, from before the survey */
     struct plan *plan;
     size_t job_count;
     struct job *jobs; /* the largest table first */
@@ -75,11 +76,15 @@ size_t jobs_count(const struct round *round, enum job_state state);
 void jobs_free(struct round *round);
 
 /* clear.c: sees to it that a target table holds no rows of these loads, which all lead to it. */
-bool clear_loads(const struct round *round, struct pg *pg, const struct plan_load *const *loads,
-                 size_t count, struct error *err);
+bool clear_loads(const struct round *round, struct links *links, size_t endpoint,
+                 const struct plan_load *const *loads, size_t count, struct error *err);
 
 /* Does that ahead of the copies where the rows of several loads cannot be told apart. */
 bool clear_shared_targets(struct round *round, struct error *err);
+
+/* Adds the target tables that other streams have claimed to a set. */
+bool clear_read_claims(struct pg *target, const struct source_config *config, struct arena *arena,
+                       struct lookup *claimed, struct error *err);
 
 /* Whether some of a load's rows go to the database of this endpoint. */
 bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t endpoint);

@@ -185,6 +185,10 @@ void running_look(struct defserver *self)
         defserver_show(self, IMPORT_RUNNING);
     }
     watch_fixup(self);
+    /* The fixup has handed the tables back to the clone, for its foreign keys. */
+    if (self->board->import.table_count > 0 && self->board->tables[0].state == TABLE_CLONE) {
+        finish_now(self);
+    }
     if (stopping == STOP_DRAIN && !self->run.finishing && self->board->pids[ROLE_RECEIVER] == 0) {
         finish(self, self->board->reception.last);
     }

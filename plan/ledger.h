@@ -107,7 +107,11 @@ bool ledger_read_tables(struct pg *pg, const struct source_config *source, struc
 bool ledger_write_tables(struct pg *pg, const struct source_config *source,
                          const struct ledger_table *tables, size_t count, struct error *err);
 
-/* Moves the tables in fixup whose position import has reached to tracking. */
+/*
+ * Moves the tables in fixup whose position import has reached to tracking. If the clone has left
+ * steps for that moment, they all wait for the last, and go back to TABLE_CLONE with their
+ * positions.
+ */
 bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
                          struct error *err);
 

@@ -86,8 +86,12 @@ bool ledger_write_tables(struct pg *pg, const struct source_config *source,
 bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
                          struct error *err)
 {
-    static const char sql[] = "UPDATE penstock.tables SET state = 'tracking'"
-                              " WHERE stream = $1 AND state = 'fixup' AND position <= $2";
+    static const char sql[] =
+        "UPDATE penstock.tables SET state = CASE WHEN owed THEN 'clone' ELSE 'tracking' END"
+        " FROM (SELECT EXISTS (SELECT FROM penstock.steps WHERE stream = $1), max(position)"
+        "  FROM penstock.tables WHERE stream = $1) s (owed, last)"
+        " WHERE stream = $1 AND state = 'fixup'"
+        " AND CASE WHEN owed THEN last ELSE position END <= $2";
 
     return pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text), err) ||
            ledger_fail(pg, "write to", err);

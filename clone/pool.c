@@ -1,5 +1,5 @@
 /* Works through a list of tasks on several threads. */
-#include "clone/crew.h"
+#include "clone/pool.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,9 +14,9 @@ enum {
     REPORT_INTERVAL_S = 10
 };
 
-struct crew {
+struct pool {
     const struct round *round;
-    crew_task *task;
+    pool_task *task;
     size_t task_count;
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t changed;
@@ -27,66 +27,66 @@ struct crew {
     struct error *err; /* the first failure; the later ones are mostly its consequences */
 };
 
-static bool take_task(struct crew *crew, bool finished_one, size_t *task)
+static bool take_task(struct pool *pool, bool finished_one, size_t *task)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->tasks_done += finished_one;
-    *task = crew->next_task++;
+    pthread_mutex_lock(&pool->lock);
+    pool->tasks_done += finished_one;
+    *task = pool->next_task++;
 
-    bool taken = !crew->failed && *task < crew->task_count;
+    bool taken = !pool->failed && *task < pool->task_count;
 
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&pool->lock);
     return taken;
 }
 
-static void leave(struct crew *crew, const struct error *failure)
+static void leave(struct pool *pool, const struct error *failure)
 {
-    pthread_mutex_lock(&crew->lock);
-    if (failure != NULL && !crew->failed) {
-        crew->failed = true;
-        *crew->err = *failure;
+    pthread_mutex_lock(&pool->lock);
+    if (failure != NULL && !pool->failed) {
+        pool->failed = true;
+        *pool->err = *failure;
     }
-    crew->working--;
-    pthread_cond_signal(&crew->changed);
-    pthread_mutex_unlock(&crew->lock);
+    pool->working--;
+    pthread_cond_signal(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 static void *work(void *argument)
 {
-    struct crew *crew = argument;
-    const struct round *round = crew->round;
+    struct pool *pool = argument;
+    const struct round *round = pool->round;
     struct links links = {.config = round->config, .application = round->links.application};
     struct error err;
     bool succeeded = true;
     size_t task = 0;
 
-    for (bool again = false; succeeded && take_task(crew, again, &task); again = true) {
-        succeeded = crew->task(round, &links, task, &err);
+    for (bool again = false; succeeded && take_task(pool, again, &task); again = true) {
+        succeeded = pool->task(round, &links, task, &err);
     }
     links_close(&links);
-    leave(crew, succeeded ? NULL : &err);
+    leave(pool, succeeded ? NULL : &err);
     return NULL;
 }
 
-static bool start_worker(struct crew *crew, pthread_t *thread)
+static bool start_worker(struct pool *pool, pthread_t *thread)
 {
     struct error err;
 
-    pthread_mutex_lock(&crew->lock);
-    crew->working++;
-    pthread_mutex_unlock(&crew->lock);
-    errno = pthread_create(thread, NULL, work, crew);
+    pthread_mutex_lock(&pool->lock);
+    pool->working++;
+    pthread_mutex_unlock(&pool->lock);
+    errno = pthread_create(thread, NULL, work, pool);
     if (errno != 0) {
         error_os(&err, "could not start a thread");
-        leave(crew, &err);
+        leave(pool, &err);
         return false;
     }
     return true;
 }
 
-static void report(const struct crew *crew)
+static void report(const struct pool *pool)
 {
-    const struct round *round = crew->round;
+    const struct round *round = pool->round;
     uint64_t copied = 0;
     uint64_t expected = 0;
 
@@ -98,35 +98,35 @@ static void report(const struct crew *crew)
         expected += MAX(rows, shown->rows_expected);
     }
     log_info("%zu of %zu tables done, %" PRIu64 " of about %" PRIu64 " rows copied",
-             crew->tasks_done, crew->task_count, copied, expected);
+             pool->tasks_done, pool->task_count, copied, expected);
 }
 
-static void supervise(struct crew *crew)
+static void supervise(struct pool *pool)
 {
     struct timespec report_at;
 
     (void)clock_gettime(CLOCK_MONOTONIC, &report_at);
     report_at.tv_sec += REPORT_INTERVAL_S;
-    pthread_mutex_lock(&crew->lock);
-    while (crew->working > 0 && !crew->failed) {
-        if (pthread_cond_clockwait(&crew->changed, &crew->lock, CLOCK_MONOTONIC, &report_at) != 0) {
-            report(crew);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->working > 0 && !pool->failed) {
+        if (pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &report_at) != 0) {
+            report(pool);
             report_at.tv_sec += REPORT_INTERVAL_S;
         }
     }
-    bool interrupt = crew->working > 0;
+    bool interrupt = pool->working > 0;
 
-    pthread_mutex_unlock(&crew->lock);
-    for (size_t i = 0; interrupt && i < crew->round->config->endpoint_count; i++) {
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; interrupt && i < pool->round->config->endpoint_count; i++) {
         struct error ignored;
 
-        (void)links_end_target_sessions(&crew->round->links, i, &ignored);
+        (void)links_end_target_sessions(&pool->round->links, i, &ignored);
     }
 }
 
-bool crew_run(const struct round *round, crew_task *task, size_t task_count, struct error *err)
+bool pool_run(const struct round *round, pool_task *task, size_t task_count, struct error *err)
 {
-    struct crew crew = {
+    struct pool pool = {
         .round = round,
         .task = task,
         .task_count = task_count,
@@ -138,13 +138,13 @@ bool crew_run(const struct round *round, crew_task *task, size_t task_count, str
     pthread_t *threads = NEW(pthread_t, wanted);
     size_t started = 0;
 
-    while (started < wanted && start_worker(&crew, &threads[started])) {
+    while (started < wanted && start_worker(&pool, &threads[started])) {
         started++;
     }
-    supervise(&crew);
+    supervise(&pool);
     for (size_t i = 0; i < started; i++) {
         pthread_join(threads[i], NULL);
     }
     free(threads);
-    return !crew.failed;
+    return !pool.failed;
 }
