@@ -119,6 +119,26 @@ static void abandoning_keeps_a_commit_that_is_not_written_yet(void)
     check_all();
 }
 
+/* Otherwise an old block could come back behind a new one of the same size, and pass as valid. */
+static void abandoning_is_durable(void)
+{
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        simdisk_mount(seed);
+        start_in("queue", 2, 1 << 20);
+        REQUIRE(feed_begin(writer, 1, 1, &err));
+        queue_writer_commit(writer, feed_commit_end(1));
+        REQUIRE(feed_begin(writer, 2, 2 * FEED_ROWS_PER_BLOCK, &err));
+        REQUIRE(queue_writer_sync(writer, &err) && queue_writer_abandon(writer, &err));
+        queue_pos end = extent->end;
+
+        close_writer(NULL, false);
+        simdisk_cut_power();
+        const struct buf *file = simdisk_contents(queue_file_path(options, 0).text);
+
+        CU_ASSERT(file != NULL && file->length == end);
+    }
+}
+
 static void an_advance_is_durable_and_never_goes_back(void)
 {
     start(2, 1000);
@@ -229,7 +249,7 @@ static void half_a_transaction_makes_room_for_the_status_file(void)
 
 TEST_SUITE(TEST(works_on_real_files), TEST(a_sync_costs_one_write_and_one_sync),
            TEST(half_a_transaction_never_counts),
-           TEST(abandoning_keeps_a_commit_that_is_not_written_yet),
+           TEST(abandoning_keeps_a_commit_that_is_not_written_yet), TEST(abandoning_is_durable),
            TEST(an_advance_is_durable_and_never_goes_back),
            TEST(released_files_are_kept_until_their_turn),
            TEST(extra_files_go_as_soon_as_they_are_released),
