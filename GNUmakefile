@@ -8,7 +8,7 @@ FOLDERS := common defs queue plan capture clone sqlproc importer defserver recei
 PACKAGES := libpq libevent_core libxxhash yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
-	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wimplicit-fallthrough
+	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings
 PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PROJECT_CFLAGS := -std=c11 $(WARNINGS) $(if $(WERROR),-Werror)
