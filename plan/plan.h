@@ -25,6 +25,10 @@ struct plan_target {
     bool ordered;     /* triggers fire during import, so it gets every change in source order */
     size_t stored_count;
     const char **stored; /* the quoted names of all its columns that are not generated */
+    size_t feeder_count; /* the source tables of this stream that lead here */
+    bool holds_others;   /* rows also get here from another stream, or by way of a partition */
+    bool shared;         /* either of those two makes it hold more than one table's rows */
+    const char *remark;  /* why it is not split, or is ordered; NULL if there is nothing to say */
 };
 
 enum column_form {
@@ -80,6 +84,8 @@ struct plan_load {
 struct plan_table {
     const struct table_def *source;
     const char *display;
+    bool newest;                 /* no later definition of the table is known */
+    bool tracked;                /* the ledger lists it, and the layout has a place for it */
     source_pos cloned_at;        /* transactions whose commit starts below this are in the copy */
     const struct error *problem; /* why its changes cannot be imported; NULL if they can */
     size_t load_count;           /* 0 if it is ignored, or has a problem */
@@ -116,7 +122,10 @@ struct survey_inputs {
     struct pg *const *endpoints;         /* a connection for each of config->endpoints */
 };
 
-/* Reads the targets' catalogs, changing nothing. A bad import definition is ERROR_USAGE. */
+/*
+ * Reads the targets' catalogs, changing nothing. The connections must be outside any transaction. A
+ * bad import definition is ERROR_USAGE.
+ */
 bool plan_survey(const struct survey_inputs *inputs, struct buf *survey, struct error *err);
 
 /* Which lanes a plan is to have. */
@@ -139,7 +148,10 @@ static inline const struct plan_table *plan_table(const struct plan *plan, table
     return id < plan->id_count ? plan->by_id[id] : NULL;
 }
 
-/* Adds the problems of the definitions that are in force after this transaction. */
+/*
+ * Adds the problems of the definitions that are in force after this transaction and have not been
+ * replaced since. Any other problem matters only once a change runs into it.
+ */
 void plan_problems(const struct plan *plan, txn_number after, struct problems *problems);
 
 /* Prints how each table is imported and why, the lanes, and the number of connections. */

@@ -1,0 +1,212 @@
+/* Builds a plan from a survey: finds each source table's loads, and runs the steps in builder.h. */
+#include <stdlib.h>
+
+#include "common/sql.h"
+#include "plan/builder.h"
+
+const char *builder_display(const struct builder *builder, struct table_name name)
+{
+    return sql_display(builder->kept, name.schema, name.name);
+}
+
+const struct error *builder_keep_problem(const struct builder *builder, const struct error *err)
+{
+    struct error *kept = ARENA_NEW(builder->kept, struct error, 1);
+
+    *kept = *err;
+    kept->kind = ERROR_OPERATOR;
+    return kept;
+}
+
+/* The plan has one switch for all its connections, so it is on only if each of them can take it. */
+static void choose_replica_role(struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+    const struct surveyed_endpoint *endpoints = builder->survey.endpoints;
+    const struct surveyed_endpoint *unable = NULL;
+    bool all_start_as_replica = true;
+
+    for (size_t i = 0; i < plan->config->endpoint_count; i++) {
+        unable = unable == NULL && !endpoints[i].can_set_replica ? &endpoints[i] : unable;
+        all_start_as_replica = all_start_as_replica && endpoints[i].starts_as_replica;
+    }
+    plan->replica_role = unable == NULL;
+    builder->origin_endpoint = all_start_as_replica ? NULL : unable;
+}
+
+/* A misspelt source must not pass, or the table would be imported as if it had no load. */
+static bool check_sources(struct builder *builder, struct error *err)
+{
+    const struct table_set *definitions = &builder->plan->definitions;
+    struct lookup *known = &builder->first_definitions;
+    struct lookup roots = {0};
+
+    for (size_t i = 0; i < definitions->count; i++) {
+        struct table_def *source = definitions->tables[i];
+
+        lookup_add(known, builder->scratch, source->name.schema, source->name.name, source);
+        lookup_add(&roots, builder->scratch, source->root.schema, source->root.name, source);
+    }
+    for (size_t i = 0; i < builder->def->load_count; i++) {
+        const struct def_table *source = &builder->def->loads[i]->source;
+
+        if (lookup_find(known, source->name.schema, source->name.name) == NULL &&
+            lookup_find(&roots, source->name.schema, source->name.name) == NULL) {
+            error_set(err, ERROR_USAGE, "the source sends no table %s",
+                      builder_display(builder, source->name));
+            error_hint(err, "A name without a schema is in \"public\", and one without double "
+                            "quotes is in lower case.");
+            return import_def_locate(builder->def, source->at, err);
+        }
+    }
+    return true;
+}
+
+static void add_load(struct builder *builder, struct plan_table *table,
+                     const struct def_load *statement)
+{
+    struct target *target = target_find(builder, table->source, statement);
+    struct load *load = ARENA_NEW(builder->kept, struct load, 1);
+    struct error err;
+
+    if (table->problem != NULL || target->problem != NULL) {
+        table->problem = table->problem != NULL ? table->problem : target->problem;
+        return;
+    }
+    load->public.source = table->source;
+    load->public.target = target->public;
+    load->public.mode = statement != NULL ? statement->mode : LOAD_MIRROR;
+    load->public.rules = &load->rules;
+    load->rules.statement = statement;
+    load->table = table;
+    load->target = target;
+    if (!load_bind(builder, load, &err)) {
+        table->problem = builder_keep_problem(builder, &err);
+        return;
+    }
+    *ARENA_PUSH(builder->kept, table->loads, table->load_count) = &load->public;
+    *ARENA_PUSH(builder->scratch, target->loads, target->load_count) = load;
+}
+
+static void add_tables(struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+
+    plan->by_id = ARENA_NEW(builder->kept, struct plan_table *, plan->id_count);
+    for (size_t i = 0; i < plan->definitions.count; i++) {
+        const struct table_def *source = plan->definitions.tables[i];
+        struct plan_table *table = ARENA_NEW(builder->kept, struct plan_table, 1);
+
+        table->source = source;
+        table->display = builder_display(builder, source->name);
+        table->newest = table_set_newest(&plan->definitions, source->relation) == source;
+        table->tracked = builder->survey.tables[i].tracked;
+        table->cloned_at = builder->survey.tables[i].cloned_at;
+        plan->by_id[source->id] = table;
+        if (import_def_treatment(builder->def, source) == TREATMENT_SAME_NAME) {
+            add_load(builder, table, NULL);
+        }
+        for (const struct def_load *statement = import_def_loads(builder->def, source);
+             statement != NULL; statement = statement->next) {
+            add_load(builder, table, statement);
+        }
+    }
+}
+
+/* Lists what is left after all the checks. */
+static void publish(const struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+
+    for (size_t i = 0; i < builder->target_count; i++) {
+        const struct target *target = builder->targets[i];
+        size_t loads_before = plan->load_count;
+
+        for (size_t j = 0; j < target->load_count; j++) {
+            struct load *load = target->loads[j];
+
+            if (load->table->problem == NULL) {
+                load->public.index = (uint32_t)plan->load_count;
+                *ARENA_PUSH(builder->kept, plan->loads, plan->load_count) = &load->public;
+            } else {
+                load->table->load_count = 0;
+            }
+        }
+        if (plan->load_count > loads_before) {
+            target->public->index = plan->target_count;
+            *ARENA_PUSH(builder->kept, plan->targets, plan->target_count) = target->public;
+        }
+    }
+}
+
+static bool build(struct builder *builder, struct slice survey, struct layout_choice layout,
+                  struct error *err)
+{
+    struct plan *plan = builder->plan;
+    const struct table_set *definitions = &plan->definitions;
+
+    builder->def = import_def_parse(plan->config, builder->kept, err);
+    if (builder->def == NULL ||
+        !survey_decode(survey, plan, builder->scratch, &builder->survey, err)) {
+        return false;
+    }
+    builder->last_laid_out =
+        definitions->count > 0 ? definitions->tables[definitions->count - 1]->id : 0;
+    plan->id_count = (size_t)builder->last_laid_out + 1;
+    choose_replica_role(builder);
+    if (!check_sources(builder, err) || !layout_begin(builder, layout, err)) {
+        return false;
+    }
+    add_tables(builder);
+    layout_note_ties(builder);
+    for (size_t i = 0; i < builder->target_count; i++) {
+        target_settle(builder, builder->targets[i]);
+    }
+    if (!layout_finish(builder, err)) {
+        return false;
+    }
+    publish(builder);
+    return true;
+}
+
+struct plan *plan_build(const struct source_config *config, struct slice survey,
+                        struct layout_choice layout, struct error *err)
+{
+    struct plan *plan = NEW(struct plan, 1);
+    struct arena scratch = {0};
+    struct builder builder = {.plan = plan, .kept = &plan->arena, .scratch = &scratch};
+
+    plan->config = config;
+    if (!build(&builder, survey, layout, err)) {
+        plan_free(plan);
+        plan = NULL;
+    }
+    arena_free(&scratch);
+    return plan;
+}
+
+void plan_free(struct plan *plan)
+{
+    if (plan != NULL) {
+        table_set_free(&plan->definitions);
+        arena_free(&plan->arena);
+        free(plan);
+    }
+}
+
+void plan_problems(const struct plan *plan, txn_number after, struct problems *problems)
+{
+    struct arena arena = {0};
+    struct lookup told = {0}; /* partitions often share a problem */
+
+    for (size_t i = 0; i < plan->definitions.count; i++) {
+        struct plan_table *table = plan->by_id[plan->definitions.tables[i]->id];
+
+        if (table->problem != NULL && table->newest && table->tracked &&
+            table->source->since <= after &&
+            lookup_add(&told, &arena, "", table->problem->message, table) == NULL) {
+            problems_keep(problems, table->problem);
+        }
+    }
+    arena_free(&arena);
+}

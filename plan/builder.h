@@ -1,0 +1,148 @@
+/*
+ * A plan while it is being built. The steps, in order:
+ *
+ *   layout_begin   the lanes, and the routing of each group or of the stored layout
+ *   target_find    for each load, the table that it writes to and whether that can be written to
+ *   load_bind      its columns, filter and key
+ *   target_settle  for each target, what follows from all its loads together
+ *   layout_finish  each target's lanes, and the layout's text
+ */
+#ifndef PLAN_BUILDER_H
+#define PLAN_BUILDER_H
+
+#include "plan/rules.h"
+#include "plan/survey.h"
+
+struct route_part {
+    size_t endpoint;
+    struct def_conditions conditions; /* on target columns */
+};
+
+/* How the rows of some tables are divided over lanes. Unless they are, it has a single part. */
+struct routing {
+    size_t number; /* in builder.routings */
+    bool hashed;
+    size_t part_count;
+    struct route_part *parts;
+    uint32_t *part_lanes;
+    size_t lane_count; /* without repeats */
+    uint32_t *lanes;
+};
+
+struct placement {
+    const struct routing *routing; /* NULL for a table that is in no group, until it gets a lane */
+    size_t hash_count;
+    const char **hashed; /* target columns */
+};
+
+struct load {
+    struct plan_load public;
+    struct load_rules rules;
+    struct plan_table *table;
+    struct target *target;
+    const struct plan_column **filled; /* for each of the target's columns; NULL if it is not */
+};
+
+struct target {
+    struct plan_target *public;
+    const struct catalog *catalog;
+    const struct catalog_table *table; /* NULL if it has a problem */
+    const struct error *problem;
+    struct placement placement;
+    bool stored;           /* its placement is the stored layout's */
+    struct def_place at;   /* where a group names it */
+    struct lookup feeders; /* the source tables, by name */
+    size_t load_count;     /* in order of definition id */
+    struct load **loads;
+};
+
+struct builder {
+    struct plan *plan;
+    struct arena *kept; /* the plan's */
+    struct arena *scratch;
+    const struct import_def *def;
+    struct survey survey;
+    const struct surveyed_endpoint *origin_endpoint; /* one that is not a replica; or NULL */
+
+    size_t target_count;
+    struct target **targets;
+    struct lookup target_by_name;
+    struct lookup first_definitions; /* by source name */
+
+    size_t routing_count;
+    struct routing **routings;
+    struct lookup grouped; /* a struct grouped_table, by name */
+    bool follows_stored;
+    struct lookup stored;   /* a struct placement, by target name */
+    table_id last_laid_out; /* later definitions are newer than the layout */
+};
+
+struct grouped_table {
+    const struct routing *routing;
+    struct def_place at;
+    bool used;
+};
+
+/* build.c */
+const char *builder_display(const struct builder *builder, struct table_name name);
+const struct error *builder_keep_problem(const struct builder *builder, const struct error *err);
+
+/* target.c. The statement is NULL if the definition leaves the table out. */
+struct target *target_find(struct builder *builder, const struct table_def *source,
+                           const struct def_load *statement);
+bool target_hook_fires(const struct builder *builder, const struct catalog_hook *hook);
+
+/* fields.c. A field is a source column or a constant, with the target column that it fills. */
+struct field {
+    struct def_field def;
+    size_t source; /* for FIELD_COLUMN */
+    struct def_name column;
+};
+
+struct fields {
+    size_t count;
+    struct field *items;
+    struct lookup by_name; /* all that the load could have taken */
+    struct lookup sent;    /* the source's own columns */
+};
+
+bool fields_resolve(const struct builder *builder, const struct load *load, struct fields *fields,
+                    struct error *err);
+
+/* load.c */
+bool load_bind(const struct builder *builder, struct load *load, struct error *err);
+bool load_compile_condition(const struct builder *builder, const struct load *load,
+                            const struct def_condition *written, size_t source_column,
+                            bool is_range, struct condition *condition, struct error *err);
+
+/* The source column that fills a target column; NULL if none does. */
+const struct column_def *load_source_of(const struct load *load,
+                                        const struct catalog_column *column);
+
+/* key.c */
+bool key_choose(const struct builder *builder, struct load *load, struct error *err);
+
+/* share.c */
+void target_settle(const struct builder *builder, struct target *target);
+
+/* split.c. Checks that the target's placement is safe, and picks the columns for a hash. */
+bool split_choose(const struct builder *builder, struct target *target, bool only_newest,
+                  struct error *err);
+
+/* Gives each load its lanes. A definition that does not fit the placement gets a problem. */
+void split_apply(const struct builder *builder, const struct target *target);
+
+/* layout.c */
+bool layout_begin(struct builder *builder, struct layout_choice choice, struct error *err);
+void layout_note_ties(const struct builder *builder); /* before target_settle */
+bool layout_finish(struct builder *builder, struct error *err);
+uint32_t layout_add_lane(const struct builder *builder, const char *name, size_t endpoint);
+struct routing *layout_add_routing(struct builder *builder, bool hashed);
+struct route_part *layout_add_part(const struct builder *builder, struct routing *routing,
+                                   uint32_t lane);
+
+/* layout_text.c */
+const char *layout_write(const struct builder *builder);
+bool layout_read(struct builder *builder, const char *text, struct error *err);
+
+#endif

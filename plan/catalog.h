@@ -1,0 +1,113 @@
+/* What one target database's catalog says about the tables that a plan may use. */
+#ifndef PLAN_CATALOG_H
+#define PLAN_CATALOG_H
+
+#include "common/lookup.h"
+#include "common/pg.h"
+#include "defs/table.h"
+
+struct catalog_type {
+    struct base_type base;
+    const char *sql_base_type;
+    const char *sql_type;
+};
+
+struct catalog_column {
+    size_t index; /* in its table */
+    const char *name;
+    const struct catalog_type *type;
+    bool not_null;
+    bool has_default; /* or anything else that fills it when an insert does not */
+    bool generated;
+    bool always_identity;
+    bool deterministic; /* no collation, its own or a unique index's, equates different bytes */
+};
+
+struct index_column {
+    const struct catalog_column *column;
+    const char *sql_equals;
+    const char *sql_collation; /* NULL if it has none */
+};
+
+/* A unique or exclusion index of a table or of one of its partitions. */
+struct catalog_index {
+    const char *name;
+    bool finds_rows;     /* unique at every moment, over all of the table, on plain columns */
+    size_t column_count; /* the plain columns in which two conflicting rows are equal */
+    struct index_column *columns;
+};
+
+enum hook_kind {
+    HOOK_TRIGGER = 't',
+    HOOK_RULE = 'r',
+    HOOK_FOREIGN_KEY = 'f',
+};
+
+enum hook_firing {
+    FIRES_ON_ORIGIN = 'O',
+    FIRES_ON_REPLICA = 'R',
+    FIRES_ALWAYS = 'A',
+};
+
+/* Something that a write to a table, or to one of its partitions, may set off. */
+struct catalog_hook {
+    enum hook_kind kind;
+    enum hook_firing firing;
+    const char *name;
+    const struct catalog_table *other; /* a foreign key's other end, if it was asked about */
+};
+
+enum privilege {
+    PRIVILEGE_USAGE = 1, /* of its schema */
+    PRIVILEGE_INSERT = 2,
+    PRIVILEGE_CHANGE = 4, /* SELECT, UPDATE and DELETE */
+};
+
+struct catalog_table {
+    struct table_name name;
+    bool is_table;
+    bool partitioned;
+    bool row_security;
+    bool claimed; /* by another stream */
+    unsigned privileges;
+    size_t column_count;
+    struct catalog_column **columns;
+    struct lookup column_by_name;
+    size_t index_count;
+    struct catalog_index *indexes; /* the primary key first */
+    size_t hook_count;
+    struct catalog_hook *hooks;
+    size_t partition_count; /* those, at any depth, that were asked about */
+    const struct catalog_table **partitions;
+};
+
+struct catalog {
+    struct lookup tables;
+    struct lookup enums;
+};
+
+/* The tables to ask about, as the elements of two arrays. Zero-initialize. */
+struct catalog_request {
+    struct buf schemas;
+    struct buf names;
+};
+
+void catalog_request_add(struct catalog_request *request, struct table_name name);
+void catalog_request_free(struct catalog_request *request);
+
+/* Appends the catalog's bytes. Takes no lock on any table. */
+bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *out,
+                  struct error *err);
+
+/* The strings point into the bytes. Fails if the catalog changed while it was being read. */
+bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog,
+                    struct error *err);
+
+/* Both return NULL if there is none. */
+struct catalog_table *catalog_table(const struct catalog *catalog, struct table_name name);
+const struct catalog_column *catalog_column(const struct catalog_table *table, const char *name);
+
+/* Whether the same statements work on both. */
+bool catalog_tables_agree(const struct catalog_table *a, const struct catalog_table *b);
+
+#endif

@@ -1,0 +1,152 @@
+/* Prints a plan for "penstock check". */
+#include "plan/rules.h"
+
+static void add_key(struct buf *text, const struct plan_load *load)
+{
+    for (size_t i = 0; i < load->key_count; i++) {
+        buf_printf(text, "%s%s", i > 0 ? ", " : " (", load->columns[load->key[i]].name);
+    }
+    buf_add_text(text, load->key_count > 0 ? ")" : "");
+}
+
+static void add_matching(struct buf *text, const struct plan_load *load)
+{
+    if (load->match == MATCH_UNIQUE) {
+        buf_printf(text, "    rows: found by index %s", load->rules->index);
+        add_key(text, load);
+    } else if (load->match == MATCH_NONE) {
+        buf_add_text(text, "    rows: only inserted");
+    } else if (load->source->full_identity) {
+        buf_add_text(text, "    rows: no unique key, so searched for by their whole contents");
+    } else {
+        buf_add_text(text, "    rows: no unique key on the target, so searched for by");
+        add_key(text, load);
+    }
+    if (load->target->ordered) {
+        buf_printf(text, "; every change in source order, because %s\n", load->target->remark);
+    } else {
+        buf_add_text(text,
+                     load->foldable ? "; changes are folded\n" : "; changes are not folded\n");
+    }
+}
+
+static void add_columns(struct buf *text, const struct plan_load *load)
+{
+    size_t count = load->column_count - (load->mode == LOAD_SOFT_DELETE);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct column_origin *origin = load->columns[i].origin;
+        const char *name = load->columns[i].name;
+
+        buf_printf(text, "%s%s", i > 0 ? ", " : "    columns: ", name);
+        if (origin->kind != FIELD_COLUMN) {
+            buf_add_text(text, " (constant)");
+        } else if (strcmp(load->source->columns[origin->source].name, name) != 0) {
+            buf_printf(text, " (from %s)", load->source->columns[origin->source].name);
+        }
+    }
+    buf_add_text(text, count > 0 ? "\n" : "");
+}
+
+static void add_conditions(struct buf *text, const struct conditions *conditions)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        const struct def_condition *written = conditions->items[i].written;
+
+        buf_printf(text, "%s%s %s%s%s", i > 0 ? " and " : "", written->column.text,
+                   comparison_text(written->comparison),
+                   written->comparison < COMPARE_NULL ? " " : "", written->literal.text);
+    }
+    buf_add_text(text, conditions->count > 0 ? "\n" : "the other rows\n");
+}
+
+static void add_lanes(struct buf *text, const struct plan *plan, const struct plan_load *load)
+{
+    const struct load_rules *rules = load->rules;
+
+    if (load->lane_count == 1) {
+        buf_printf(text, "    lane: %s", plan->lanes[load->lanes[0]].name);
+        if (load->target->remark != NULL) {
+            buf_printf(text, "; not split, because %s", load->target->remark);
+        }
+        buf_add_char(text, '\n');
+    } else if (rules->hash_count > 0) {
+        buf_printf(text, "    lanes: %zu, from %s, by a hash of", load->lane_count,
+                   plan->lanes[load->lanes[0]].name);
+        for (size_t i = 0; i < rules->hash_count; i++) {
+            buf_printf(text, "%s %s", i > 0 ? "," : "",
+                       load->source->columns[rules->hashed[i]].name);
+        }
+        buf_add_char(text, '\n');
+    } else {
+        for (size_t i = 0; i < rules->part_count; i++) {
+            buf_printf(text, "    lane %s: ", plan->lanes[rules->part_lanes[i]].name);
+            add_conditions(text, &rules->ranges[i]);
+        }
+    }
+}
+
+static void add_load(struct buf *text, const struct plan *plan, const struct plan_table *table,
+                     const struct plan_load *load)
+{
+    static const char *const modes[] = {
+        [LOAD_MIRROR] = "",
+        [LOAD_MERGE] = ", a merge table",
+        [LOAD_HISTORY] = ", a time-ordered table",
+        [LOAD_SOFT_DELETE] = ", with deleted rows marked in ",
+    };
+
+    buf_printf(text, "  %s -> %s%s%s\n", table->display, load->target->display, modes[load->mode],
+               load->mode == LOAD_SOFT_DELETE ? load_mark(load)->name : "");
+    if (load->rules->statement != NULL) {
+        add_columns(text, load);
+    }
+    if (load->rules->filter.count > 0) {
+        buf_add_text(text, "    filter: ");
+        add_conditions(text, &load->rules->filter);
+    }
+    add_matching(text, load);
+    if (load->target->shared && load->mode != LOAD_HISTORY) {
+        buf_printf(text, "    shared with other tables: a TRUNCATE of this one alone %s\n",
+                   load->rules->separable ? "takes only its rows" : "stops import");
+    }
+    if (plan->lane_count > 1) {
+        add_lanes(text, plan, load);
+    }
+}
+
+static void add_table(struct buf *text, const struct plan *plan, const struct plan_table *table)
+{
+    if (table->load_count == 0) {
+        buf_printf(text, "  %s: %s\n", table->display,
+                   table->problem != NULL ? "cannot be imported"
+                                          : "ignored, since the import definition leaves it out");
+    }
+    for (size_t i = 0; i < table->load_count; i++) {
+        add_load(text, plan, table, table->loads[i]);
+    }
+}
+
+void plan_describe(const struct plan *plan, FILE *stream)
+{
+    const char *plural = plan->lane_count == 1 ? "" : "s";
+    struct buf text = {0};
+
+    buf_add_text(&text, "Tables:\n");
+    for (size_t i = 0; i < plan->definitions.count; i++) {
+        const struct plan_table *table = plan_table(plan, plan->definitions.tables[i]->id);
+
+        if (table != NULL && table->newest) {
+            add_table(&text, plan, table);
+        }
+    }
+    buf_printf(&text, "The %s method runs %zu lane%s, on %zu connection%s:\n",
+               plan->method == METHOD_TABLE ? "table" : "transaction", plan->lane_count, plural,
+               plan->lane_count, plural);
+    for (size_t i = 0; i < plan->lane_count; i++) {
+        buf_printf(&text, "  %s, on the %s\n", plan->lanes[i].name,
+                   plan->config->endpoints[plan->lanes[i].endpoint].label);
+    }
+    (void)fputs(buf_text(&text), stream);
+    buf_free(&text);
+}

@@ -1,0 +1,217 @@
+/*
+ * Works out which fields a load takes, and which target column each one fills.
+ *
+ * The manuals' forms go by position. Where names and positions disagree, or the source's columns
+ * have changed under a definition that counts them, nothing is guessed.
+ */
+#include "plan/builder.h"
+
+struct resolver {
+    const struct builder *builder;
+    const struct table_def *source;
+    const struct def_load *statement;
+    const struct target *target;
+    struct fields *fields;
+    struct error *err;
+};
+
+static bool fail_at(const struct resolver *r, struct def_place at)
+{
+    return import_def_locate(r->builder->def, at, r->err);
+}
+
+static bool keeps_first_columns(const struct resolver *r)
+{
+    const struct table_def *first =
+        lookup_find(&r->builder->first_definitions, r->source->name.schema, r->source->name.name);
+    bool same = first->column_count == r->source->column_count;
+
+    for (size_t i = 0; same && i < first->column_count; i++) {
+        same = strcmp(first->columns[i].name, r->source->columns[i].name) == 0;
+    }
+    return same;
+}
+
+static void list_sent(const struct resolver *r)
+{
+    struct fields *fields = r->fields;
+
+    fields->count = r->source->column_count;
+    fields->items = ARENA_NEW(r->builder->scratch, struct field, fields->count);
+    for (size_t i = 0; i < fields->count; i++) {
+        struct field *field = &fields->items[i];
+
+        field->def.name.text = r->source->columns[i].name;
+        field->source = i;
+        if (r->statement != NULL) {
+            field->def.name.at = r->statement->at;
+            lookup_add(&fields->sent, r->builder->scratch, "", field->def.name.text, field);
+        }
+    }
+    fields->by_name = fields->sent;
+}
+
+static bool refuse_unknown(const struct resolver *r, struct def_name name)
+{
+    error_set(r->err, ERROR_USAGE, "table %s sends no column \"%s\"",
+              builder_display(r->builder, r->source->name), name.text);
+    error_hint(r->err, "A name without double quotes is in lower case. A generated column may not "
+                       "be sent. A constant needs \"const\" in a format.");
+    return fail_at(r, name.at);
+}
+
+/* A format either picks columns by their names, or lists them all in order and may rename them. */
+static bool list_format(const struct resolver *r, const struct def_format *format)
+{
+    struct fields *fields = r->fields;
+    const struct def_name *renamed = NULL;
+    bool in_order = true;
+    size_t position = 0;
+
+    fields->count = format->field_count;
+    fields->items = ARENA_NEW(r->builder->scratch, struct field, fields->count);
+    fields->by_name = (struct lookup){0};
+    for (size_t i = 0; i < fields->count; i++) {
+        struct field *field = &fields->items[i];
+        const struct field *sent = lookup_find(&fields->sent, "", format->fields[i].name.text);
+
+        field->def = format->fields[i];
+        lookup_add(&fields->by_name, r->builder->scratch, "", field->def.name.text, field);
+        if (field->def.kind == FIELD_COLUMN) {
+            field->source = sent != NULL ? sent->source : position;
+            in_order = in_order && field->source == position;
+            renamed = renamed == NULL && sent == NULL ? &field->def.name : renamed;
+            position++;
+        }
+    }
+    return renamed == NULL ||
+           (in_order && position == r->source->column_count && keeps_first_columns(r)) ||
+           refuse_unknown(r, *renamed);
+}
+
+static bool select_items(const struct resolver *r)
+{
+    struct fields *fields = r->fields;
+
+    fields->count = r->statement->item_count;
+    fields->items = ARENA_NEW(r->builder->scratch, struct field, fields->count);
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct def_item *item = &r->statement->items[i];
+        const struct field *field = lookup_find(&fields->by_name, "", item->field.text);
+
+        if (field == NULL && r->statement->format != NULL) {
+            error_set(r->err, ERROR_USAGE, "the table's format has no field \"%s\"",
+                      item->field.text);
+            error_hint(r->err, "Add \"name %s\" to the format.", item->field.text);
+            return fail_at(r, item->field.at);
+        }
+        if (field == NULL) {
+            return refuse_unknown(r, item->field);
+        }
+        fields->items[i] = *field;
+        fields->items[i].def.name.at = item->field.at;
+        fields->items[i].column = item->column;
+    }
+    return true;
+}
+
+static bool assign_by_list(const struct resolver *r)
+{
+    if (r->statement->column_count != r->fields->count) {
+        error_set(r->err, ERROR_USAGE, "the load has %zu fields, but lists %zu columns",
+                  r->fields->count, r->statement->column_count);
+        error_hint(r->err, "List one column for each field.");
+        return fail_at(r, r->statement->columns[0].at);
+    }
+    for (size_t i = 0; i < r->fields->count; i++) {
+        r->fields->items[i].column = r->statement->columns[i];
+    }
+    return true;
+}
+
+/* Generated columns and the mark of a soft delete have no position. */
+static bool has_position(const struct resolver *r, const struct catalog_column *column)
+{
+    const char *mark = r->statement->mark.text;
+
+    return !column->generated && (mark == NULL || strcmp(column->name, mark) != 0);
+}
+
+static bool assign_by_position(const struct resolver *r)
+{
+    const struct catalog_table *table = r->target->table;
+    size_t next = 0;
+
+    for (size_t i = 0; i < r->fields->count; i++, next++) {
+        struct field *field = &r->fields->items[i];
+        const struct catalog_column *namesake = catalog_column(table, field->def.name.text);
+
+        while (next < table->column_count && !has_position(r, table->columns[next]) &&
+               table->columns[next] != namesake) {
+            next++;
+        }
+        if (next == table->column_count) {
+            error_set(r->err, ERROR_USAGE, "table %s has no column left for field \"%s\"",
+                      r->target->public->display, field->def.name.text);
+        } else if (namesake != NULL && namesake != table->columns[next]) {
+            error_set(r->err, ERROR_USAGE,
+                      "by its position field \"%s\" would fill column \"%s\" of %s, which also has "
+                      "a column of the field's name",
+                      namesake->name, table->columns[next]->name, r->target->public->display);
+        } else {
+            field->column = (struct def_name){table->columns[next]->name, field->def.name.at};
+            continue;
+        }
+        error_hint(r->err, "List the fields, and after the target table the column for each: "
+                           "load a, b from ... to ... (x, y)");
+        return fail_at(r, field->def.name.at);
+    }
+    return true;
+}
+
+static bool goes_by_name(const struct resolver *r)
+{
+    bool renames = false;
+    bool all_found = true;
+
+    if (r->statement == NULL) {
+        return true;
+    }
+    for (size_t i = 0; i < r->fields->count; i++) {
+        const struct field *field = &r->fields->items[i];
+
+        renames = renames || field->column.text != NULL;
+        all_found = all_found && catalog_column(r->target->table, field->def.name.text) != NULL;
+    }
+    if (r->statement->item_count > 0) {
+        return renames;
+    }
+    return all_found || (r->statement->format == NULL && !keeps_first_columns(r));
+}
+
+bool fields_resolve(const struct builder *builder, const struct load *load, struct fields *fields,
+                    struct error *err)
+{
+    const struct def_load *statement = load->rules.statement;
+    struct resolver r = {builder, load->public.source, statement, load->target, fields, err};
+
+    list_sent(&r);
+    if (statement != NULL) {
+        if ((statement->format != NULL && !list_format(&r, statement->format)) ||
+            (statement->item_count > 0 && !select_items(&r))) {
+            return false;
+        }
+        if (statement->column_count > 0) {
+            return assign_by_list(&r);
+        }
+    }
+    if (!goes_by_name(&r)) {
+        return assign_by_position(&r);
+    }
+    for (size_t i = 0; i < fields->count; i++) {
+        if (fields->items[i].column.text == NULL) {
+            fields->items[i].column = fields->items[i].def.name;
+        }
+    }
+    return true;
+}

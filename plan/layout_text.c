@@ -1,0 +1,275 @@
+/*
+ * A layout as text, which is stored on the target and may be read by a later version.
+ *
+ *   layout 1                        the version of this format
+ *   method transaction | table
+ *   lane NAME ENDPOINT              the lanes, numbered from 0
+ *   definitions ID                  the last table definition that it was made for
+ *   route ranges | xxh64            the routings, numbered from 0, each followed by its parts
+ *   part LANE {COLUMN TEST LITERAL}
+ *   table SCHEMA NAME ROUTE {COLUMN}
+ *
+ * A row belongs to the first part whose conditions hold. Under xxh64 it belongs to the part that is
+ * numbered by the hash of its table's columns, modulo the number of parts; each column's hash is
+ * the seed for the next, and the first seed is 0. A layout with a single lane ends after that lane.
+ *
+ * Words are separated by one space. Their blanks, control characters, % and bytes outside ASCII are
+ * written as % and two hexadecimal digits, and an empty word as % alone.
+ */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "plan/builder.h"
+
+#define LAYOUT_VERSION "1"
+
+static const char *const method_words[] = {
+    [METHOD_TRANSACTION] = "transaction",
+    [METHOD_TABLE] = "table",
+};
+
+static void add_word(struct buf *text, const char *word)
+{
+    buf_add_text(text, word[0] == '\0' ? " %" : " ");
+    for (const unsigned char *at = (const unsigned char *)word; *at != '\0'; at++) {
+        if (*at > ' ' && *at <= '~' && *at != '%') {
+            buf_add_u8(text, *at);
+        } else {
+            buf_printf(text, "%%%02X", *at);
+        }
+    }
+}
+
+static void write_routing(struct buf *text, const struct routing *routing)
+{
+    buf_printf(text, "\nroute %s", routing->hashed ? "xxh64" : "ranges");
+    for (size_t i = 0; i < routing->part_count; i++) {
+        const struct def_conditions *conditions = &routing->parts[i].conditions;
+
+        buf_printf(text, "\npart %u", routing->part_lanes[i]);
+        for (size_t j = 0; j < conditions->count; j++) {
+            add_word(text, conditions->items[j].column.text);
+            add_word(text, comparison_text(conditions->items[j].comparison));
+            add_word(text, conditions->items[j].literal.text);
+        }
+    }
+}
+
+static void write_tables(struct buf *text, const struct builder *builder)
+{
+    buf_printf(text, "\ndefinitions %u", builder->last_laid_out);
+    for (size_t i = 0; i < builder->routing_count; i++) {
+        write_routing(text, builder->routings[i]);
+    }
+    for (size_t i = 0; i < builder->target_count; i++) {
+        const struct target *target = builder->targets[i];
+
+        buf_add_text(text, "\ntable");
+        add_word(text, target->public->name.schema);
+        add_word(text, target->public->name.name);
+        buf_printf(text, " %zu", target->placement.routing->number);
+        for (size_t j = 0; j < target->placement.hash_count; j++) {
+            add_word(text, target->placement.hashed[j]);
+        }
+    }
+}
+
+const char *layout_write(const struct builder *builder)
+{
+    const struct plan *plan = builder->plan;
+    struct buf text = {0};
+
+    buf_printf(&text, "layout " LAYOUT_VERSION "\nmethod %s", method_words[plan->method]);
+    for (size_t i = 0; i < plan->lane_count; i++) {
+        buf_add_text(&text, "\nlane");
+        add_word(&text, plan->lanes[i].name);
+        add_word(&text, plan->config->endpoints[plan->lanes[i].endpoint].name);
+    }
+    if (plan->lane_count > 1) {
+        write_tables(&text, builder);
+    }
+    const char *kept = arena_text(builder->kept, buf_text(&text));
+
+    buf_free(&text);
+    return kept;
+}
+
+struct reader {
+    struct builder *builder;
+    char *line; /* what is left of it; NULL at its end */
+    bool failed;
+    const char *lost_endpoint;
+};
+
+/* Decodes in place. */
+static const char *read_word(struct reader *reader)
+{
+    char *word = strsep(&reader->line, " ");
+    char *out = word;
+
+    if (word == NULL) {
+        reader->failed = true;
+        return "";
+    }
+    for (const char *at = word; *at != '\0'; at++) {
+        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            *out++ = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        } else if (at[0] != '%') {
+            *out++ = *at;
+        }
+    }
+    *out = '\0';
+    return word;
+}
+
+static size_t read_below(struct reader *reader, size_t limit)
+{
+    const char *word = read_word(reader);
+    char *end = NULL;
+    unsigned long number = strtoul(word, &end, 10);
+
+    reader->failed = reader->failed || end == word || *end != '\0' || number >= limit;
+    return number;
+}
+
+/* False for the first word and true for the second. */
+static bool read_either(struct reader *reader, const char *first, const char *second)
+{
+    const char *word = read_word(reader);
+
+    reader->failed = reader->failed || (strcmp(word, first) != 0 && strcmp(word, second) != 0);
+    return strcmp(word, second) == 0;
+}
+
+static void read_method(struct reader *reader)
+{
+    reader->builder->plan->method =
+        read_either(reader, method_words[METHOD_TRANSACTION], method_words[METHOD_TABLE])
+            ? METHOD_TABLE
+            : METHOD_TRANSACTION;
+}
+
+static void read_lane(struct reader *reader)
+{
+    const struct plan *plan = reader->builder->plan;
+    const char *name = read_word(reader);
+    const char *endpoint = read_word(reader);
+
+    for (size_t i = 0; i < plan->config->endpoint_count; i++) {
+        if (strcmp(plan->config->endpoints[i].name, endpoint) == 0) {
+            reader->failed = layout_add_lane(reader->builder, name, i) >= MAX_LANES;
+            return;
+        }
+    }
+    reader->lost_endpoint = reader->failed ? NULL : endpoint;
+    reader->failed = true;
+}
+
+static void read_definitions(struct reader *reader)
+{
+    reader->builder->last_laid_out = (table_id)read_below(reader, UINT32_MAX);
+}
+
+static void read_route(struct reader *reader)
+{
+    layout_add_routing(reader->builder, read_either(reader, "ranges", "xxh64"));
+}
+
+static void read_condition(struct reader *reader, struct def_condition *condition)
+{
+    condition->column.text = read_word(reader);
+
+    const char *test = read_word(reader);
+
+    while (condition->comparison < COMPARISON_COUNT &&
+           strcmp(comparison_text(condition->comparison), test) != 0) {
+        condition->comparison++;
+    }
+    condition->literal.text = read_word(reader);
+    reader->failed = reader->failed || condition->comparison == COMPARISON_COUNT;
+}
+
+static void read_part(struct reader *reader)
+{
+    struct builder *builder = reader->builder;
+    size_t lane = read_below(reader, builder->plan->lane_count);
+
+    if (reader->failed || builder->routing_count == 0) {
+        reader->failed = true;
+        return;
+    }
+    struct routing *routing = builder->routings[builder->routing_count - 1];
+    struct def_conditions *conditions =
+        &layout_add_part(builder, routing, (uint32_t)lane)->conditions;
+
+    while (reader->line != NULL) {
+        read_condition(reader, ARENA_PUSH(builder->kept, conditions->items, conditions->count));
+    }
+}
+
+static void read_table(struct reader *reader)
+{
+    struct builder *builder = reader->builder;
+    const char *schema = read_word(reader);
+    const char *name = read_word(reader);
+    size_t routing = read_below(reader, builder->routing_count);
+
+    if (reader->failed || builder->routings[routing]->part_count == 0) {
+        reader->failed = true;
+        return;
+    }
+    struct placement *placement = ARENA_NEW(builder->scratch, struct placement, 1);
+
+    placement->routing = builder->routings[routing];
+    while (reader->line != NULL) {
+        *ARENA_PUSH(builder->scratch, placement->hashed, placement->hash_count) = read_word(reader);
+    }
+    lookup_add(&builder->stored, builder->scratch, schema, name, placement);
+}
+
+static void read_line(struct reader *reader)
+{
+    static const struct {
+        const char *word;
+        void (*read)(struct reader *reader);
+    } kinds[] = {
+        {"method", read_method}, {"lane", read_lane}, {"definitions", read_definitions},
+        {"route", read_route},   {"part", read_part}, {"table", read_table},
+    };
+    const char *word = read_word(reader);
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strcmp(word, kinds[i].word) == 0) {
+            kinds[i].read(reader);
+            return;
+        }
+    }
+    reader->failed = true;
+}
+
+bool layout_read(struct builder *builder, const char *text, struct error *err)
+{
+    char *rest = arena_text(builder->kept, text);
+    struct reader reader = {.builder = builder};
+
+    reader.failed = strcmp(strsep(&rest, "\n"), "layout " LAYOUT_VERSION) != 0;
+    while (!reader.failed && rest != NULL) {
+        reader.line = strsep(&rest, "\n");
+        read_line(&reader);
+    }
+    if (reader.lost_endpoint != NULL) {
+        error_set(err, ERROR_OPERATOR, "import was last using endpoint \"%s\", which is gone",
+                  reader.lost_endpoint);
+        return error_hint(err,
+                          "Put [endpoint %s] back into sources/%s.ini until import has run "
+                          "once without a group in it.",
+                          reader.lost_endpoint, builder->plan->config->name);
+    }
+    if (reader.failed || builder->plan->lane_count == 0) {
+        error_set(err, ERROR_OPERATOR,
+                  "the layout in penstock.sources on the target is unreadable");
+        return error_hint(err, "If a newer version of Penstock wrote it, run that version.");
+    }
+    return true;
+}

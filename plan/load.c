@@ -1,0 +1,260 @@
+/* Binds a load's fields to the columns of its target, and checks that every value will fit. */
+#include "common/sql.h"
+#include "plan/builder.h"
+#include "plan/types.h"
+
+static bool refuse_missing(const struct builder *builder, const struct load *load,
+                           const char *column, const char *type, struct error *err)
+{
+    const struct plan_target *target = load->public.target;
+
+    error_set(err, ERROR_OPERATOR, "table %s on the target has no column \"%s\"", target->display,
+              column);
+    return error_hint(err, "On the target, run: ALTER TABLE %s ADD COLUMN %s %s;", target->sql_name,
+                      sql_name(builder->scratch, column), type);
+}
+
+static bool check_type(const struct builder *builder, const struct load *load,
+                       const struct column_def *source, const struct catalog_column *column,
+                       struct error *err)
+{
+    if (types_keep_values(source->base, column->type->base)) {
+        return true;
+    }
+    const char *type = types_display(builder->scratch, source->base);
+    const char *name = sql_name(builder->scratch, column->name);
+
+    error_set(err, ERROR_OPERATOR,
+              "column \"%s\" of %s has type %s, which may round or cut the source's %s",
+              column->name, load->public.target->display, column->type->sql_type, type);
+    return error_hint(err,
+                      "On the target, run: ALTER TABLE %s ALTER %s TYPE %s USING %s::text::%s;",
+                      load->public.target->sql_name, name, type, name, type);
+}
+
+static void add_column(const struct builder *builder, struct load *load,
+                       const struct catalog_column *column, const struct field *field,
+                       const struct base_type *source_type)
+{
+    struct column_origin *origin = ARENA_NEW(builder->kept, struct column_origin, 1);
+    struct plan_column *added = &load->public.columns[load->public.column_count++];
+
+    origin->kind = field->def.kind;
+    origin->source = field->source;
+    origin->max_characters = types_length_limit(source_type, column->type->base);
+    if (origin->kind == FIELD_LITERAL) {
+        origin->literal = (struct value){field->def.literal, (int32_t)strlen(field->def.literal)};
+    }
+    *added = (struct plan_column){
+        .name = column->name,
+        .sql_name = sql_name(builder->kept, column->name),
+        .base = column->type->base,
+        .sql_base_type = column->type->sql_base_type,
+        .sql_type = column->type->sql_type,
+        .form = source_type != NULL ? types_form(*source_type, column->type->base) : FORM_TEXT,
+        .generated = column->generated,
+        .always_identity = column->always_identity,
+        .origin = origin,
+    };
+    load->filled[column->index] = added;
+}
+
+static bool bind_field(const struct builder *builder, struct load *load, const struct field *field,
+                       struct error *err)
+{
+    const struct catalog_column *column = catalog_column(load->target->table, field->column.text);
+    const struct column_def *source =
+        field->def.kind == FIELD_COLUMN ? &load->public.source->columns[field->source] : NULL;
+
+    if (column == NULL) {
+        return refuse_missing(
+            builder, load, field->column.text,
+            source != NULL ? types_display(builder->scratch, source->base) : "text", err);
+    }
+    if (load->filled[column->index] != NULL) {
+        error_set(err, ERROR_USAGE, "the load fills column \"%s\" twice", column->name);
+        return error_hint(err, "Give each field a column of its own.");
+    }
+    if (source != NULL && !check_type(builder, load, source, column, err)) {
+        return false;
+    }
+    add_column(builder, load, column, field, source != NULL ? &source->base : NULL);
+    return true;
+}
+
+static bool bind_mark(const struct builder *builder, struct load *load, struct def_name name,
+                      struct error *err)
+{
+    const struct catalog_column *column = catalog_column(load->target->table, name.text);
+    struct field field = {.def = {name, FIELD_LITERAL, "f"}, .column = name};
+
+    if (column == NULL) {
+        return refuse_missing(builder, load, name.text, "timestamptz", err);
+    }
+    struct base_type type = column->type->base;
+
+    if (types_among(type, " timestamp timestamptz ") && !column->not_null) {
+        field.def.kind = FIELD_NULL;
+    }
+    if (type.is_array || column->generated ||
+        (field.def.kind != FIELD_NULL && !types_among(type, " bool "))) {
+        error_set(err, ERROR_USAGE, "column \"%s\" of %s cannot mark deleted rows", name.text,
+                  load->public.target->display);
+        return error_hint(err, "Name a boolean column, or a timestamp column that may be NULL.");
+    }
+    return bind_field(builder, load, &field, err);
+}
+
+/* Where the whole table is copied, a column that the source computes must not stay empty here. */
+static bool check_unsent(const struct builder *builder, const struct load *load, struct error *err)
+{
+    const struct table_def *source = load->public.source;
+    const struct def_load *statement = load->rules.statement;
+
+    if (statement != NULL && (statement->item_count > 0 || statement->format != NULL)) {
+        return true;
+    }
+    for (size_t i = 0; i < source->unsent_count; i++) {
+        const struct catalog_column *column =
+            catalog_column(load->target->table, source->unsent[i]);
+
+        if (column != NULL && !column->generated) {
+            error_set(err, ERROR_OPERATOR,
+                      "column \"%s\" of %s is generated on the source, which does not send it, but "
+                      "is plain on the target",
+                      column->name, load->public.target->display);
+            return error_hint(err,
+                              "On the target, run: ALTER TABLE %s DROP COLUMN %s; and add it again "
+                              "with the source's GENERATED ALWAYS AS clause.",
+                              load->public.target->sql_name,
+                              sql_name(builder->scratch, column->name));
+        }
+    }
+    return true;
+}
+
+static bool check_unfilled(const struct builder *builder, struct load *load, struct error *err)
+{
+    const struct catalog_table *table = load->target->table;
+    const struct plan_target *target = load->public.target;
+
+    load->public.replaceable = load->public.mode == LOAD_MIRROR || load->public.mode == LOAD_MERGE;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct catalog_column *column = table->columns[i];
+
+        if (load->filled[i] != NULL || column->generated) {
+            continue;
+        }
+        load->public.replaceable = false;
+        if (column->not_null && !column->has_default && !target->ordered) {
+            error_set(err, ERROR_OPERATOR,
+                      "column \"%s\" of %s is NOT NULL, but nothing of %s fills it", column->name,
+                      target->display, load->table->display);
+            return error_hint(err,
+                              "On the target, give it a default, or run: ALTER TABLE %s ALTER %s "
+                              "DROP NOT NULL;",
+                              target->sql_name, sql_name(builder->scratch, column->name));
+        }
+    }
+    return true;
+}
+
+bool load_compile_condition(const struct builder *builder, const struct load *load,
+                            const struct def_condition *written, size_t source_column,
+                            bool is_range, struct condition *condition, struct error *err)
+{
+    struct base_type type = load->public.source->columns[source_column].base;
+    struct condition_subject subject = {
+        .source = load->public.source,
+        .column = source_column,
+        .is_enum = lookup_find(&load->target->catalog->enums, type.schema, type.name) != NULL,
+        .orders_text = is_range,
+    };
+
+    return condition_compile(builder->def, written, subject, builder->scratch, condition, err);
+}
+
+static bool bind_filter(const struct builder *builder, struct load *load,
+                        const struct fields *fields, struct error *err)
+{
+    const struct def_conditions *written = &load->rules.statement->filter;
+    struct conditions *filter = &load->rules.filter;
+
+    filter->count = written->count;
+    filter->items = ARENA_NEW(builder->kept, struct condition, filter->count);
+    for (size_t i = 0; i < filter->count; i++) {
+        struct def_name name = written->items[i].column;
+        const struct field *field = lookup_find(&fields->by_name, "", name.text);
+
+        if (field == NULL || field->def.kind != FIELD_COLUMN) {
+            field = lookup_find(&fields->sent, "", name.text);
+        }
+        if (field == NULL) {
+            error_set(err, ERROR_USAGE, "table %s sends no column \"%s\"", load->table->display,
+                      name.text);
+            error_hint(err, "A filter names the source's columns, not the target's.");
+            return import_def_locate(builder->def, name.at, err);
+        }
+        if (!load_compile_condition(builder, load, &written->items[i], field->source, false,
+                                    &filter->items[i], err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_verbatim(const struct plan_load *load)
+{
+    bool verbatim = load->mode == LOAD_MIRROR && load->rules->filter.count == 0 &&
+                    load->column_count == load->source->column_count;
+
+    for (size_t i = 0; verbatim && i < load->column_count; i++) {
+        const struct column_origin *origin = load->columns[i].origin;
+
+        verbatim =
+            origin->kind == FIELD_COLUMN && origin->source == i && origin->max_characters == 0;
+    }
+    return verbatim;
+}
+
+const struct column_def *load_source_of(const struct load *load,
+                                        const struct catalog_column *column)
+{
+    const struct plan_column *filled = column != NULL ? load->filled[column->index] : NULL;
+
+    return filled != NULL && filled->origin->kind == FIELD_COLUMN
+               ? &load->public.source->columns[filled->origin->source]
+               : NULL;
+}
+
+bool load_bind(const struct builder *builder, struct load *load, struct error *err)
+{
+    const struct def_load *statement = load->rules.statement;
+    struct fields fields = {0};
+
+    if (!fields_resolve(builder, load, &fields, err)) {
+        return false;
+    }
+    load->rules.encoding = pg_char_to_encoding(builder->plan->config->encoding);
+    load->public.columns = ARENA_NEW(builder->kept, struct plan_column, fields.count + 1);
+    load->filled =
+        ARENA_NEW(builder->scratch, const struct plan_column *, load->target->table->column_count);
+    for (size_t i = 0; i < fields.count; i++) {
+        if (!bind_field(builder, load, &fields.items[i], err)) {
+            return import_def_locate(builder->def, fields.items[i].column.at, err);
+        }
+    }
+    if (statement != NULL && statement->mode == LOAD_SOFT_DELETE &&
+        !bind_mark(builder, load, statement->mark, err)) {
+        return import_def_locate(builder->def, statement->mark.at, err);
+    }
+    if (statement != NULL && !bind_filter(builder, load, &fields, err)) {
+        return false;
+    }
+    if (!check_unsent(builder, load, err) || !check_unfilled(builder, load, err) ||
+        !key_choose(builder, load, err)) {
+        return statement != NULL && import_def_locate(builder->def, statement->target.at, err);
+    }
+    load->public.verbatim = is_verbatim(&load->public);
+    return true;
+}

@@ -1,0 +1,83 @@
+/* Finds the lane that owns a row. */
+#include <xxhash.h>
+
+#include "plan/rules.h"
+
+/* Stored layouts name this function, so its results must never change. */
+static bool hash_part(const struct plan_load *load, const struct value *row, size_t *part,
+                      struct error *err)
+{
+    const struct load_rules *rules = load->rules;
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < rules->hash_count; i++) {
+        struct value value = row[rules->hashed[i]];
+
+        if (value.length == VALUE_ABSENT) {
+            error_set(err, ERROR_OPERATOR, "the source left out a key value of %s",
+                      load->target->display);
+            return error_hint(err, "Run \"penstock import transaction\".");
+        }
+        hash = XXH64(value.data, value.length > 0 ? (size_t)value.length : 0, hash);
+    }
+    *part = hash % rules->part_count;
+    return true;
+}
+
+static bool range_part(const struct plan_load *load, const struct value *row, size_t *part,
+                       struct error *err)
+{
+    for (*part = 0; *part < load->rules->part_count; (*part)++) {
+        bool hold = false;
+
+        if (!conditions_test(&load->rules->ranges[*part], row, &hold, err)) {
+            return false;
+        }
+        if (hold) {
+            return true;
+        }
+    }
+    error_set(err, ERROR_OPERATOR, "a row of %s is in none of its group's ranges",
+              load->target->display);
+    return error_hint(err, "End the group with \"other\", and run \"penstock import resume\".");
+}
+
+static bool find_lane(const struct plan_load *load, const struct value *row, uint32_t *lane,
+                      struct error *err)
+{
+    size_t part = 0;
+
+    if (!(load->rules->hash_count > 0 ? hash_part : range_part)(load, row, &part, err)) {
+        return false;
+    }
+    *lane = load->rules->part_lanes[part];
+    return true;
+}
+
+bool plan_route(const struct plan_load *load, const struct change *change, struct route *route,
+                struct error *err)
+{
+    struct passage passage;
+
+    *route = (struct route){load->lanes[0], load->lanes[0]};
+    if (load->lane_count == 1) {
+        return true;
+    }
+    if (!map_filter(load, change, &passage, err)) {
+        return false;
+    }
+    /* A row outside the filter is in no lane, so entering or leaving the filter is no move. */
+    if (passage.after) {
+        if (!find_lane(load, change->new_row, &route->to, err)) {
+            return false;
+        }
+        route->from = route->to;
+    }
+    if (passage.before && change->old_row != NULL) {
+        if (!find_lane(load, change->old_row, &route->from, err)) {
+            return false;
+        }
+        route->to = passage.after ? route->to : route->from;
+    }
+    return true;
+}

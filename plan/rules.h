@@ -1,0 +1,57 @@
+/* The parts of a plan that only this folder reads. */
+#ifndef PLAN_RULES_H
+#define PLAN_RULES_H
+
+#include "plan/condition.h"
+#include "plan/map.h"
+
+struct column_origin {
+    enum field_kind kind;
+    size_t source; /* for FIELD_COLUMN */
+    struct value literal;
+    int32_t max_characters; /* 0 for no check */
+};
+
+struct load_rules {
+    const struct def_load *statement; /* NULL if the definition leaves the table out */
+    int encoding;
+    struct conditions filter;
+    const char *index; /* the name of the one behind MATCH_UNIQUE */
+    bool exact_key;    /* its rows' keys are equal only if their bytes are */
+    bool separable;    /* sql_scope picks its rows, and no others, from a shared table */
+
+    /* A split table is divided into parts, by hash if hash_count is not 0, or else by ranges. */
+    size_t part_count;
+    const uint32_t *part_lanes;
+    struct conditions *ranges;
+    size_t hash_count;
+    size_t *hashed; /* source columns */
+};
+
+/* Under LOAD_SOFT_DELETE the last column is the mark. Its origin gives the value for a live row. */
+static inline const struct plan_column *load_mark(const struct plan_load *load)
+{
+    return &load->columns[load->column_count - 1];
+}
+
+/* What marks a row as deleted. The text ends in a NUL. */
+struct value map_deleted_mark(const struct plan_load *load, struct map_times times,
+                              struct arena *arena);
+
+/* Whether a change's row passes the load's filter before and after it. */
+struct passage {
+    bool before;
+    bool after;
+};
+
+bool map_filter(const struct plan_load *load, const struct change *change, struct passage *passage,
+                struct error *err);
+
+/* The row whose identity columns hold the values from before the change; NULL for an insert. */
+static inline const struct value *change_before(const struct change *change)
+{
+    return change->kind == RECORD_UPDATE && change->old_row == NULL ? change->new_row
+                                                                    : change->old_row;
+}
+
+#endif

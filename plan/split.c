@@ -1,0 +1,275 @@
+/*
+ * Decides whether a table's rows can be divided over lanes.
+ *
+ * They can if any two changes that could meet, in one row or in a unique index, are sure to fall
+ * into the same lane. So the dividing columns must be in every unique index, must be known for old
+ * rows too, and must have the same effect whichever load and whichever spelling a value comes in.
+ */
+#include "plan/builder.h"
+#include "plan/types.h"
+
+static bool refuse(struct error *err, const char *reason)
+{
+    return error_set(err, ERROR_USAGE, "%s", reason);
+}
+
+static bool index_has(const struct catalog_index *index, const struct catalog_column *column)
+{
+    for (size_t i = 0; i < index->column_count; i++) {
+        if (index->columns[i].column == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_indexes(const struct catalog_table *table, const struct catalog_column *column,
+                          struct error *err)
+{
+    for (size_t i = 0; i < table->index_count; i++) {
+        if (!index_has(&table->indexes[i], column)) {
+            return error_set(err, ERROR_USAGE,
+                             "index \"%s\" does not contain \"%s\", so rows in different lanes "
+                             "could conflict",
+                             table->indexes[i].name, column->name);
+        }
+    }
+    return true;
+}
+
+/* The source column behind a dividing column. NULL on failure. */
+static const struct column_def *find_divider(const struct load *load, const char *name,
+                                             struct error *err)
+{
+    const struct column_def *source =
+        load_source_of(load, catalog_column(load->target->table, name));
+
+    if (source == NULL || !source->identity) {
+        error_set(err, ERROR_USAGE, "no column in the replica identity of %s fills \"%s\"",
+                  load->table->display, name);
+        return NULL;
+    }
+    return source;
+}
+
+/* The load whose spellings the others must share: the newest that the layout was made for. */
+static const struct load *model_load(const struct builder *builder, const struct target *target)
+{
+    size_t i = target->load_count - 1;
+
+    while (i > 0 && target->loads[i]->public.source->id > builder->last_laid_out) {
+        i--;
+    }
+    return target->loads[i];
+}
+
+static const struct column_def *find_hashed(const struct load *load, const struct load *model,
+                                            const char *name, struct error *err)
+{
+    const struct catalog_column *column = catalog_column(load->target->table, name);
+    const struct column_def *source = find_divider(load, name, err);
+    const struct column_def *usual = source != NULL ? find_divider(model, name, err) : NULL;
+
+    if (usual == NULL) {
+        return NULL;
+    }
+    int32_t spelling = types_spelling(source->base, column);
+
+    if (spelling == 0 || spelling != types_spelling(usual->base, column)) {
+        error_set(err, ERROR_USAGE, "equal values of \"%s\" can be spelt in different ways", name);
+        return NULL;
+    }
+    return source;
+}
+
+static bool bind_hash(const struct builder *builder, struct load *load, const struct load *model,
+                      struct error *err)
+{
+    const struct placement *placement = &load->target->placement;
+
+    load->rules.hash_count = placement->hash_count;
+    load->rules.hashed = ARENA_NEW(builder->kept, size_t, placement->hash_count);
+    for (size_t i = 0; i < placement->hash_count; i++) {
+        const struct column_def *source = find_hashed(load, model, placement->hashed[i], err);
+
+        if (source == NULL) {
+            return false;
+        }
+        load->rules.hashed[i] = (size_t)(source - load->public.source->columns);
+    }
+    return placement->hash_count > 0 || refuse(err, "it had no key when the lanes were laid out");
+}
+
+/* Numbers and times are compared by value, but text by its bytes. */
+static bool compares_alike(const struct column_def *source, const struct catalog_column *column)
+{
+    struct base_type target = column->type->base;
+
+    if (strcmp(source->base.name, target.name) == 0) {
+        return column->deterministic;
+    }
+    return types_spelling(source->base, column) != 0 ||
+           (types_among(source->base, " numeric ") && types_among(target, " int2 int4 int8 "));
+}
+
+static bool bind_range(const struct builder *builder, const struct load *load,
+                       const struct def_conditions *written, struct conditions *range,
+                       struct error *err)
+{
+    range->count = written->count;
+    range->items = ARENA_NEW(builder->kept, struct condition, range->count);
+    for (size_t i = 0; i < range->count; i++) {
+        const char *name = written->items[i].column.text;
+        const struct column_def *source = find_divider(load, name, err);
+
+        if (source == NULL) {
+            return false;
+        }
+        if (!compares_alike(source, catalog_column(load->target->table, name))) {
+            return error_set(err, ERROR_USAGE,
+                             "equal values of \"%s\" could fall into different "
+                             "ranges",
+                             name);
+        }
+        if (!load_compile_condition(builder, load, &written->items[i],
+                                    (size_t)(source - load->public.source->columns), true,
+                                    &range->items[i], err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool bind_parts(const struct builder *builder, struct load *load, const struct load *model,
+                       struct error *err)
+{
+    const struct routing *routing = load->target->placement.routing;
+
+    if (load->public.mode == LOAD_HISTORY) {
+        return refuse(err, "it is time-ordered");
+    }
+    load->rules.part_count = routing->part_count;
+    load->rules.part_lanes = routing->part_lanes;
+    if (routing->hashed) {
+        return bind_hash(builder, load, model, err);
+    }
+    load->rules.ranges = ARENA_NEW(builder->kept, struct conditions, routing->part_count);
+    for (size_t i = 0; i < routing->part_count; i++) {
+        if (!bind_range(builder, load, &routing->parts[i].conditions, &load->rules.ranges[i],
+                        err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool can_hash(const struct target *target, const struct load *model, const char *name,
+                     bool only_newest, struct error *err)
+{
+    for (size_t i = 0; i < target->load_count; i++) {
+        const struct load *load = target->loads[i];
+
+        if ((load->table->newest || !only_newest) && find_hashed(load, model, name, err) == NULL) {
+            return false;
+        }
+    }
+    return check_indexes(target->table, catalog_column(target->table, name), err);
+}
+
+/* Takes every key column that is safe. If none is, the last one's reason stands for them all. */
+static bool choose_hashed(const struct builder *builder, struct target *target,
+                          const struct load *model, bool only_newest, struct error *err)
+{
+    const struct plan_load *load = &model->public;
+    struct placement *placement = &target->placement;
+
+    refuse(err, load->mode == LOAD_HISTORY ? "it is time-ordered" : "it has no key");
+    if (load->match == MATCH_SCAN && load->source->full_identity) {
+        return false;
+    }
+    for (size_t i = 0; i < load->key_count; i++) {
+        const struct plan_column *column = &load->columns[load->key[i]];
+
+        if (column->origin->kind == FIELD_COLUMN &&
+            can_hash(target, model, column->name, only_newest, err)) {
+            *ARENA_PUSH(builder->scratch, placement->hashed, placement->hash_count) = column->name;
+        }
+    }
+    return placement->hash_count > 0;
+}
+
+static bool check_range_columns(const struct target *target, struct error *err)
+{
+    const struct routing *routing = target->placement.routing;
+
+    for (size_t i = 0; i < routing->part_count; i++) {
+        const struct def_conditions *range = &routing->parts[i].conditions;
+
+        for (size_t j = 0; j < range->count; j++) {
+            const char *name = range->items[j].column.text;
+            const struct catalog_column *column = catalog_column(target->table, name);
+
+            if (column == NULL) {
+                return error_set(err, ERROR_USAGE, "it has no column \"%s\"", name);
+            }
+            if (!check_indexes(target->table, column, err)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool split_choose(const struct builder *builder, struct target *target, bool only_newest,
+                  struct error *err)
+{
+    if (target->public->ordered) {
+        return refuse(err, target->public->remark);
+    }
+    const struct load *model = model_load(builder, target);
+
+    if (target->placement.routing->hashed ? !choose_hashed(builder, target, model, only_newest, err)
+                                          : !check_range_columns(target, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < target->load_count; i++) {
+        struct load *load = target->loads[i];
+
+        if ((load->table->newest || !only_newest) && !bind_parts(builder, load, model, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void set_aside(const struct builder *builder, const struct load *load, struct error *err)
+{
+    error_context(err, "changes of %s do not fit the way that %s is split", load->table->display,
+                  load->public.target->display);
+    if (builder->follows_stored) {
+        error_hint(err,
+                   "The lanes must catch up with each other before their layout can change. "
+                   "Undo the last change to the import definition or the table until they have.");
+        load->table->tracked = false;
+    } else {
+        error_hint(err, "Do not split the table until import has passed its last ALTER TABLE.");
+    }
+    load->table->problem = builder_keep_problem(builder, err);
+}
+
+void split_apply(const struct builder *builder, const struct target *target)
+{
+    const struct routing *routing = target->placement.routing;
+    const struct load *model = target->load_count > 0 ? model_load(builder, target) : NULL;
+    struct error err;
+
+    for (size_t i = 0; i < target->load_count; i++) {
+        struct load *load = target->loads[i];
+
+        load->public.lane_count = routing->lane_count;
+        load->public.lanes = routing->lanes;
+        if (routing->lane_count > 1 && !bind_parts(builder, load, model, &err)) {
+            set_aside(builder, load, &err);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+/* A survey, decoded. */
+#ifndef PLAN_SURVEY_H
+#define PLAN_SURVEY_H
+
+#include "plan/catalog.h"
+#include "plan/plan.h"
+
+struct surveyed_table {
+    bool tracked; /* the ledger lists it, or lists nothing */
+    source_pos cloned_at;
+};
+
+struct surveyed_endpoint {
+    size_t database; /* the first endpoint that leads to the same one */
+    const char *role;
+    uint32_t version;
+    bool can_set_replica;
+    bool starts_as_replica; /* its sessions have session_replication_role = replica anyway */
+    struct catalog *catalog;
+};
+
+struct survey {
+    struct surveyed_table *tables; /* one for each definition, in their order */
+    struct surveyed_endpoint *endpoints;
+};
+
+/* Fills plan->definitions. The survey lies in the arena, but its strings are the plan's. */
+bool survey_decode(struct slice bytes, struct plan *plan, struct arena *arena,
+                   struct survey *survey, struct error *err);
+
+#endif

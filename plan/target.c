@@ -1,0 +1,248 @@
+/* Finds the table that a load writes to, and checks it in each database that it is routed to. */
+#include "common/sql.h"
+#include "plan/builder.h"
+
+static const char *hook_noun(const struct catalog_hook *hook)
+{
+    if (hook->kind == HOOK_FOREIGN_KEY) {
+        return "foreign key";
+    }
+    return hook->kind == HOOK_RULE ? "rule" : "trigger";
+}
+
+bool target_hook_fires(const struct builder *builder, const struct catalog_hook *hook)
+{
+    return hook->firing == FIRES_ALWAYS ||
+           hook->firing == (builder->origin_endpoint != NULL ? FIRES_ON_ORIGIN : FIRES_ON_REPLICA);
+}
+
+static bool refuse_origin_hook(const struct builder *builder, const struct plan_target *target,
+                               const struct catalog_hook *hook, struct error *err)
+{
+    const struct surveyed_endpoint *endpoint = builder->origin_endpoint;
+
+    error_set(err, ERROR_OPERATOR,
+              "%s \"%s\" of table %s would act on imported rows, because role %s may not set "
+              "session_replication_role",
+              hook_noun(hook), hook->name, target->display, endpoint->role);
+    if (endpoint->version >= 150000) {
+        return error_hint(err,
+                          "On the target, as a superuser, run: GRANT SET ON PARAMETER "
+                          "session_replication_role TO %s;",
+                          endpoint->role);
+    }
+    return error_hint(err,
+                      "PostgreSQL 14 cannot grant that. If the role is for Penstock alone, run on "
+                      "the target, as a superuser: ALTER ROLE %s SET session_replication_role = "
+                      "replica; otherwise drop or disable the %s.",
+                      endpoint->role, hook_noun(hook));
+}
+
+static bool check_hooks(const struct builder *builder, struct plan_target *target,
+                        const struct catalog_table *table, struct error *err)
+{
+    for (size_t i = 0; i < table->hook_count; i++) {
+        const struct catalog_hook *hook = &table->hooks[i];
+
+        if (!target_hook_fires(builder, hook)) {
+            continue;
+        }
+        if (hook->firing == FIRES_ON_ORIGIN) {
+            return refuse_origin_hook(builder, target, hook, err);
+        }
+        if (hook->kind == HOOK_RULE) {
+            error_set(err, ERROR_OPERATOR, "rule \"%s\" of table %s would rewrite what is imported",
+                      hook->name, target->display);
+            return error_hint(err,
+                              "To have it apply to other sessions only, run on the target: ALTER "
+                              "TABLE %s ENABLE RULE %s;",
+                              target->sql_name, sql_name(builder->scratch, hook->name));
+        }
+        target->ordered = true;
+        target->remark = arena_printf(builder->kept, "%s \"%s\" acts during import",
+                                      hook_noun(hook), hook->name);
+    }
+    return true;
+}
+
+static bool check_access(const struct builder *builder, const struct plan_target *target,
+                         const struct catalog_table *table, size_t endpoint, struct error *err)
+{
+    const char *label = builder->plan->config->endpoints[endpoint].label;
+    const char *role = builder->survey.endpoints[endpoint].role;
+
+    if (table == NULL) {
+        error_set(err, ERROR_OPERATOR, "table %s does not exist on the %s", target->display, label);
+        return error_hint(err, "Create it there, or name another table in a load statement in %s.",
+                          builder->plan->config->definition_path);
+    }
+    if (!table->is_table) {
+        error_set(err, ERROR_OPERATOR, "%s on the %s is not a table", target->display, label);
+        return error_hint(err, "Name a plain or partitioned table in a load statement in %s.",
+                          builder->plan->config->definition_path);
+    }
+    if ((table->privileges & PRIVILEGE_USAGE) == 0) {
+        error_set(err, ERROR_OPERATOR, "role %s may not use schema \"%s\" on the %s", role,
+                  target->name.schema, label);
+        return error_hint(err, "On the %s, run: GRANT USAGE ON SCHEMA %s TO %s;", label,
+                          sql_name(builder->scratch, target->name.schema), role);
+    }
+    if (table->row_security) {
+        error_set(err, ERROR_OPERATOR, "row security would hide rows of %s on the %s from role %s",
+                  target->display, label, role);
+        return error_hint(err, "On the %s, run: ALTER ROLE %s BYPASSRLS;", label, role);
+    }
+    return true;
+}
+
+static bool check_privileges(const struct builder *builder, const struct plan_target *target,
+                             const struct catalog_table *table, size_t endpoint, bool only_inserts,
+                             struct error *err)
+{
+    const char *label = builder->plan->config->endpoints[endpoint].label;
+    const char *role = builder->survey.endpoints[endpoint].role;
+    unsigned needed = only_inserts ? PRIVILEGE_INSERT : PRIVILEGE_INSERT | PRIVILEGE_CHANGE;
+
+    if ((table->privileges & needed) == needed) {
+        return true;
+    }
+    error_set(err, ERROR_OPERATOR, "role %s lacks privileges on table %s on the %s", role,
+              target->display, label);
+    return error_hint(err, "On the %s, run: GRANT %s ON %s TO %s;", label,
+                      only_inserts ? "INSERT" : "SELECT, INSERT, UPDATE, DELETE, TRUNCATE",
+                      target->sql_name, role);
+}
+
+static size_t first_endpoint(const struct routing *routing)
+{
+    return routing != NULL ? routing->parts[0].endpoint : 0;
+}
+
+static bool check_everywhere(const struct builder *builder, struct target *target,
+                             bool only_inserts, struct error *err)
+{
+    const struct routing *routing = target->placement.routing;
+    const struct catalog_table *first = catalog_table(target->catalog, target->public->name);
+
+    for (size_t i = 0; i < (routing != NULL ? routing->part_count : 1); i++) {
+        size_t endpoint = routing != NULL ? routing->parts[i].endpoint : 0;
+        const struct catalog_table *table =
+            catalog_table(builder->survey.endpoints[endpoint].catalog, target->public->name);
+
+        if (!check_access(builder, target->public, table, endpoint, err) ||
+            !check_privileges(builder, target->public, table, endpoint, only_inserts, err) ||
+            !check_hooks(builder, target->public, table, err)) {
+            return false;
+        }
+        if (table != first && !catalog_tables_agree(first, table)) {
+            const struct endpoint_config *endpoints = builder->plan->config->endpoints;
+
+            error_set(err, ERROR_OPERATOR, "table %s differs between the %s and the %s",
+                      target->public->display, endpoints[first_endpoint(routing)].label,
+                      endpoints[endpoint].label);
+            return error_hint(err, "Give it the same columns and unique indexes in both.");
+        }
+        target->public->holds_others = target->public->holds_others || table->claimed;
+    }
+    target->table = first;
+    return true;
+}
+
+static void take_shape(const struct builder *builder, const struct target *target)
+{
+    struct plan_target *public = target->public;
+
+    public->partitioned = target->table->partitioned;
+    public->stored = ARENA_NEW(builder->kept, const char *, target->table->column_count);
+    for (size_t i = 0; i < target->table->column_count; i++) {
+        const struct catalog_column *column = target->table->columns[i];
+
+        if (!column->generated) {
+            public->stored[public->stored_count++] = sql_name(builder->kept, column->name);
+        }
+    }
+}
+
+/* Where a table of this name would go. A partition that is in no group is in its root's. */
+static struct target locate(const struct builder *builder, struct table_name name,
+                            struct table_name root)
+{
+    const struct placement *stored = lookup_find(&builder->stored, name.schema, name.name);
+    struct grouped_table *own = lookup_find(&builder->grouped, name.schema, name.name);
+    struct grouped_table *inherited = lookup_find(&builder->grouped, root.schema, root.name);
+    const struct grouped_table *grouped = own != NULL ? own : inherited;
+    struct target target = {.stored = stored != NULL};
+
+    if (stored != NULL) {
+        target.placement = *stored;
+    } else if (grouped != NULL) {
+        target.placement.routing = grouped->routing;
+        target.at = grouped->at;
+    }
+    target.catalog = builder->survey.endpoints[first_endpoint(target.placement.routing)].catalog;
+    return target;
+}
+
+static struct table_name implied_name(const struct builder *builder, const struct table_def *source)
+{
+    struct target own = locate(builder, source->name, source->root);
+    struct target root = locate(builder, source->root, source->root);
+
+    if (own.stored || root.stored) {
+        return own.stored ? source->name : source->root;
+    }
+    return catalog_table(own.catalog, source->name) != NULL ? source->name : source->root;
+}
+
+static void mark_group_used(const struct builder *builder, struct table_name name)
+{
+    struct grouped_table *grouped = lookup_find(&builder->grouped, name.schema, name.name);
+
+    if (grouped != NULL) {
+        grouped->used = true;
+    }
+}
+
+static struct target *add_target(struct builder *builder, struct table_name name,
+                                 struct table_name root, const struct def_load *statement)
+{
+    struct target *target = ARENA_NEW(builder->scratch, struct target, 1);
+    struct error err;
+
+    *target = locate(builder, name, root);
+    target->public = ARENA_NEW(builder->kept, struct plan_target, 1);
+    target->public->name = name;
+    target->public->sql_name = sql_qualified(builder->kept, name.schema, name.name);
+    target->public->display = builder_display(builder, name);
+    if (check_everywhere(builder, target, statement != NULL && statement->mode == LOAD_HISTORY,
+                         &err)) {
+        take_shape(builder, target);
+    } else {
+        if (statement != NULL) {
+            import_def_locate(builder->def, statement->target.at, &err);
+        }
+        target->problem = builder_keep_problem(builder, &err);
+    }
+    mark_group_used(builder, name);
+    mark_group_used(builder, root);
+    lookup_add(&builder->target_by_name, builder->scratch, name.schema, name.name, target);
+    *ARENA_PUSH(builder->scratch, builder->targets, builder->target_count) = target;
+    return target;
+}
+
+struct target *target_find(struct builder *builder, const struct table_def *source,
+                           const struct def_load *statement)
+{
+    struct table_name name =
+        statement != NULL ? statement->target.name : implied_name(builder, source);
+    struct target *target = lookup_find(&builder->target_by_name, name.schema, name.name);
+
+    if (target == NULL) {
+        target = add_target(builder, name, statement != NULL ? name : source->root, statement);
+    }
+    if (lookup_add(&target->feeders, builder->scratch, source->name.schema, source->name.name,
+                   target) == NULL) {
+        target->public->feeder_count++;
+    }
+    return target;
+}
