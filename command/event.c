@@ -81,15 +81,15 @@ const struct command command_event = {
     .name = "event",
     .operands = "CODE",
     .operand_count = 1,
-    .summary = "Raises an event at the source.",
+    .summary = "Raises an event at the source",
     .description = "Raises event CODE, from 1 to 255, at the source. It takes effect at its place "
                    "in the order of commits, as [events] in sources/NAME.ini says. The server need "
                    "not be running.",
     .options =
         (const struct command_option[]){
             {.name = "sql",
-             .help = "Prints the statement instead, for an application to run in its own "
-                     "transaction. Whoever has it can raise any event."},
+             .help = "Print the statement instead, for an application to run in its own "
+                     "transaction; whoever has it can raise any event"},
             {0},
         },
     .takes_source = true,

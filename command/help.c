@@ -132,11 +132,11 @@ const struct command command_help = {
     .name = "help",
     .operands = "[COMMAND | settings]",
     .optional_operands = 1,
-    .summary = "Describes the commands or the settings.",
+    .summary = "Describes the commands or the settings",
     .description = "Lists the commands, describes one of them, or lists every setting.",
     .options =
         (const struct command_option[]){
-            {.name = "markdown", .help = "Prints the reference page of the commands or settings."},
+            {.name = "markdown", .help = "Print the reference page of the commands or settings"},
             {0},
         },
     .needs_no_directory = true,

@@ -181,7 +181,7 @@ static enum exit_status run_status(const struct invocation *call)
 
 const struct command command_status = {
     .name = "status",
-    .summary = "Shows the lag, the queue, the tables and any error.",
+    .summary = "Shows the lag, the queue, the tables and any error",
     .description = "Shows, for each source, the lag, the use of the queue, the rates of reception "
                    "and import, the lanes, the tables' states, and any error with its remedy.\n\n"
                    "If no server is running, it shows what the queue holds and the last errors in "
@@ -189,9 +189,9 @@ const struct command command_status = {
     .options =
         (const struct command_option[]){
             {.name = "json",
-             .help = "Prints one line of JSON, with every process, lane and table. It has rates "
-                     "only with --watch."},
-            {.name = "watch", .help = "Repeats every second until the server stops."},
+             .help = "Print one line of JSON, with every process, lane and table; it has rates "
+                     "only with --watch"},
+            {.name = "watch", .help = "Repeat every second until the server stops"},
             {0},
         },
     .takes_source = true,

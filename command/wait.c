@@ -267,7 +267,7 @@ static enum exit_status run_wait(const struct invocation *call)
 
 const struct command command_wait = {
     .name = "wait",
-    .summary = "Waits until the target has caught up with the source.",
+    .summary = "Waits until the target has caught up with the source",
     .description =
         "Returns when all that the source had committed at the call is visible on the target and "
         "every table is tracking. To find that place it commits a marker on the source.\n\n"
@@ -275,8 +275,8 @@ const struct command command_wait = {
         "is paused, and 3 if the server is not running.",
     .options =
         (const struct command_option[]){
-            {.name = "received", .help = "Waits only until the changes are in the queue."},
-            {.name = "timeout", .argument = "SECONDS", .help = "Exits 5 after this long."},
+            {.name = "received", .help = "Wait only until the changes are in the queue"},
+            {.name = "timeout", .argument = "SECONDS", .help = "Exit 5 after this long"},
             {0},
         },
     .takes_source = true,

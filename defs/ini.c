@@ -133,7 +133,8 @@ static void screen_setting(struct screen *screen, const char *line)
     struct slice key = trimmed(line, equals);
 
     if (*equals == '\0' || !ini_is_name(key)) {
-        (void)refuse(screen, "this line is not a setting", "Write KEY = VALUE, on one line.");
+        (void)refuse(screen, "this line is not a setting",
+                     "Write KEY = VALUE on one line, with ordinary spaces.");
         return;
     }
     const char *at = equals + 1 + strspn(equals + 1, BLANKS);

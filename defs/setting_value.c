@@ -10,6 +10,8 @@
 _Static_assert(sizeof(union setting_field) >= sizeof(struct day_times), "room for any field");
 _Static_assert(sizeof(enum start_method) == sizeof(int), "choices are stored as int");
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 enum {
     MAX_WORD_LENGTH = 128,
     MINUTES_PER_DAY = 24 * 60,
@@ -76,8 +78,17 @@ static bool parse_connection(const struct value *value)
     if (parsed == NULL) {
         return false;
     }
+    bool sound = *skip_blanks(value->text) != '\0';
+
+    /* Pasted no-break spaces would make the password part of a name that messages show. */
+    for (const PQconninfoOption *option = parsed; option->keyword != NULL; option++) {
+        if (option->val != NULL && option->dispchar[0] != '*' &&
+            strstr(option->val, NO_BREAK_SPACE) != NULL && strchr(option->val, '=') != NULL) {
+            sound = false;
+        }
+    }
     PQconninfoFree(parsed);
-    return *skip_blanks(value->text) != '\0' && parse_text(value);
+    return sound && parse_text(value);
 }
 
 static const struct setting_choice *find_choice(const struct setting_choice *choice,
@@ -309,7 +320,8 @@ bool setting_parse(const struct setting *setting, const char *key, const char *v
     }
     setting_describe(&takes, setting);
     error_set(err, ERROR_USAGE, "the value of \"%s\" is malformed or out of range", key);
-    error_hint(err, "It takes %s.", buf_text(&takes));
+    error_hint(err, "It takes %s.%s", buf_text(&takes),
+               strstr(value, NO_BREAK_SPACE) != NULL ? " Retype its no-break spaces." : "");
     buf_free(&takes);
     return false;
 }

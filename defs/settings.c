@@ -159,7 +159,8 @@ static char *lowered(struct arena *arena, struct slice text)
 static bool refuse_form(struct error *err)
 {
     error_set(err, ERROR_USAGE, "a setting is not of the form SECTION.KEY=VALUE");
-    return error_hint(err, "Write it as in queue.file_size=256MB.");
+    error_hint(err, "Write it as in queue.file_size=256MB.");
+    return false;
 }
 
 static bool prepare_edit(struct arena *arena, struct slice name, struct edit *edit,

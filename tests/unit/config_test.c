@@ -194,6 +194,7 @@ static void passwords_are_never_echoed(void)
         "conection = password=hunter2",
         "connection postgres://u:hunter2@h/d?sslmode=require",
         "connection = postgres://u:hunter2@[h/d",
+        "connection = host=a\xC2\xA0password=hunter2",
         "timeout = hunter2",
         "hunter2",
     };
