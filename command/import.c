@@ -103,7 +103,7 @@ const struct command command_import = {
     .name = "import",
     .operands = "pause|resume|transaction|table",
     .operand_count = 1,
-    .summary = "pause or resume import, or switch its method",
+    .summary = "Pauses or resumes import, or switches its method",
     .description =
         "Returns when it has happened, and is harmless to repeat. Reception goes on during "
         "a pause. \"resume\" rereads the definitions, and also restarts an import or a "

@@ -162,14 +162,14 @@ static enum exit_status start(const struct invocation *call)
 
 const struct command command_run = {
     .name = "run",
-    .summary = "run the server in the foreground",
+    .summary = "Runs the server in the foreground",
     .description = "Runs the server with its log on standard error. SIGTERM or Ctrl-C stops it at "
                    "the next commit; a second one stops it at once.",
     .options =
         (const struct command_option[]){
             {.name = "once",
              .help =
-                 "clone what needs it, import all that the source has committed so far, and exit"},
+                 "Clone what needs it, import all that the source has committed so far, and exit"},
             {0},
         },
     .run = run,
@@ -177,7 +177,7 @@ const struct command command_run = {
 
 const struct command command_start = {
     .name = "start",
-    .summary = "run the server in the background",
+    .summary = "Runs the server in the background",
     .description =
         "Returns when every source has begun to receive and import, or has said why not. "
         "An end that is away is only a warning, since the server keeps trying. If every "

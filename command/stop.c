@@ -78,7 +78,7 @@ static enum exit_status stop(const struct invocation *call)
 
 const struct command command_stop = {
     .name = "stop",
-    .summary = "stop the server",
+    .summary = "Stops the server",
     .description =
         "Returns when every process is gone. No mode loses a change. \"normal\" stops at "
         "the next commit, with all lanes level. \"drain\" stops receiving and imports all "
