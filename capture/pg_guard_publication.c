@@ -1,9 +1,13 @@
 /*
  * Checks that the publication still sends everything.
  *
- * The stream itself never says that it has begun to leave something out.
+ * The stream itself never says that it has begun to leave something out. A table that was taken
+ * out and put back shows by its membership being newer than the publication's own row, which init
+ * writes last.
  */
 #include "capture/pg_guard.h"
+
+#include <stdlib.h>
 
 enum {
     FIRST_VERSION_WITH_FILTERS = 150000
@@ -12,7 +16,7 @@ enum {
 enum table_column {
     TABLE_RELATION,
     TABLE_IS_DROPPED,
-    TABLE_HAS_LEFT,
+    TABLE_IS_FILTERED,
 };
 
 bool pg_guard_publication_missing(const struct source_config *source, struct error *err)
@@ -48,35 +52,56 @@ static bool check_actions(struct pg *pg, const struct source_config *source, str
     return true;
 }
 
-/* Returns the known tables that are dropped, unpublished or filtered. */
+static bool is_newest(const struct table_set *known, const struct table_def *table)
+{
+    return table_set_newest(known, table->relation) == table;
+}
+
+static bool is_original(const struct table_set *known, const struct table_def *table)
+{
+    (void)known;
+    return table->since == 0;
+}
+
+/* Makes an array literal. */
+static const char *list_relations(const struct table_set *known,
+                                  bool (*picks)(const struct table_set *, const struct table_def *),
+                                  struct buf *list)
+{
+    buf_add_char(list, '{');
+    for (size_t i = 0; i < known->count; i++) {
+        if (picks(known, known->tables[i])) {
+            buf_printf(list, "%s%u", list->length > 1 ? "," : "", known->tables[i]->relation);
+        }
+    }
+    buf_add_char(list, '}');
+    return buf_text(list);
+}
+
+/* Returns the known tables that are dropped, filtered, or have been out of the publication. */
 static PGresult *query_tables(struct pg *pg, const struct source_config *source,
                               const struct table_set *known, struct error *err)
 {
-    struct buf relations = {0};
-    struct buf sql = {0};
+    const char *is_filtered = PQserverVersion(pg_raw(pg)) >= FIRST_VERSION_WITH_FILTERS
+                                  ? "(r.prqual IS NOT NULL OR r.prattrs IS NOT NULL)"
+                                  : "false";
+    struct buf all = {0};
+    struct buf original = {0};
+    char *sql = memory_printf(
+        "SELECT known, NOT EXISTS (SELECT FROM pg_class WHERE oid = known AND relkind = 'r'), %s"
+        " FROM unnest($2::oid[]) known JOIN pg_publication p ON p.pubname = $1"
+        " LEFT JOIN pg_publication_rel r ON r.prrelid = known AND r.prpubid = p.oid"
+        " WHERE r.oid IS NULL OR %s"
+        "  OR ((p.xmin::text::int8 - r.xmin::text::int8) & 2147483648 <> 0 AND known = ANY ($3))",
+        is_filtered, is_filtered);
+    PGresult *result = pg_query(pg, sql,
+                                PG_PARAMS(source->slot, list_relations(known, is_newest, &all),
+                                          list_relations(known, is_original, &original)),
+                                err);
 
-    buf_add_char(&relations, '{');
-    for (size_t i = 0; i < known->count; i++) {
-        const struct table_def *table = known->tables[i];
-
-        if (table_set_newest(known, table->relation) == table) {
-            buf_printf(&relations, "%s%u", relations.length > 1 ? "," : "", table->relation);
-        }
-    }
-    buf_add_char(&relations, '}');
-    buf_add_text(&sql, "SELECT known, c.oid IS NULL, r.oid IS NULL FROM unnest($2::oid[]) known"
-                       " LEFT JOIN pg_class c ON c.oid = known AND c.relkind = 'r'"
-                       " LEFT JOIN pg_publication_rel r ON r.prrelid = known"
-                       "  AND r.prpubid = (SELECT oid FROM pg_publication WHERE pubname = $1)"
-                       " WHERE r.oid IS NULL");
-    if (PQserverVersion(pg_raw(pg)) >= FIRST_VERSION_WITH_FILTERS) {
-        buf_add_text(&sql, " OR r.prqual IS NOT NULL OR r.prattrs IS NOT NULL");
-    }
-    PGresult *result =
-        pg_query(pg, buf_text(&sql), PG_PARAMS(source->slot, buf_text(&relations)), err);
-
-    buf_free(&relations);
-    buf_free(&sql);
+    free(sql);
+    buf_free(&all);
+    buf_free(&original);
     return result;
 }
 
@@ -90,9 +115,9 @@ static bool judge_tables(const PGresult *result, const struct source_config *sou
         if (!pg_bool(result, row, TABLE_IS_DROPPED)) {
             error_set(err, ERROR_OPERATOR, "table \"%s\".\"%s\" %s publication \"%s\"",
                       table->name.schema, table->name.name,
-                      pg_bool(result, row, TABLE_HAS_LEFT)
-                          ? "has been taken out of"
-                          : "has been given a row filter or a column list in",
+                      pg_bool(result, row, TABLE_IS_FILTERED)
+                          ? "has been given a row filter or a column list in"
+                          : "has been taken out of",
                       source->slot);
             return pg_guard_refuse(err);
         }

@@ -135,7 +135,12 @@ bool init_publish(struct init *init, struct error *err)
     for (size_t next = 0; done && next < init->audit.tables.count;) {
         done = interrupt_check(err) && publish_some(init, &next, err);
     }
-    return done || error_context(err, "could not create the publication");
+    /* Changes nothing but the row's age: reception takes a newer membership for a gap. */
+    sql =
+        arena_printf(&init->arena, "ALTER PUBLICATION %s SET (publish_via_partition_root = false)",
+                     init->source->slot);
+    return (done && pg_run(pg, sql, PG_NO_PARAMS, err)) ||
+           error_context(err, "could not create the publication");
 }
 
 /* Making a slot waits for every transaction that has written. Say so if one is not brand new. */
