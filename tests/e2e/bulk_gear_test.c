@@ -1,0 +1,159 @@
+/* The bulk gear keeps the promises of streaming. */
+#include <signal.h>
+#include <string.h>
+
+#include "tests/support/relay.h"
+#include "tests/support/replica.h"
+#include "tests/support/test.h"
+
+#define OUR_SLOT "pg_replication_slots WHERE database = current_database()"
+
+enum {
+    EXIT_FOR_OPERATOR = 4
+};
+
+/* Without a key, a change that is imported twice shows as well as one that is lost. */
+static void initialize(struct replica *replica, const char *options)
+{
+    db_run(replica->source,
+           "CREATE TABLE t (n int, pad text); ALTER TABLE t REPLICA IDENTITY FULL");
+    replica_init(replica, options);
+    replica_do(replica, "run --once");
+    db_wait(replica->source, "SELECT NOT active FROM " OUR_SLOT);
+}
+
+/* Each step is a WAL file of 16 MB that is mostly unused, with about 500 kB of changes in it. */
+static void build_backlog(struct replica *replica, int steps)
+{
+    for (int i = 0; i < steps; i++) {
+        db_run(replica->source,
+               "DO $$ BEGIN FOR i IN 1..50 LOOP"
+               " INSERT INTO t SELECT n, repeat('x', 500) FROM generate_series(1, 20) n; COMMIT;"
+               " END LOOP; END $$");
+        db_run(replica->source, "SELECT pg_switch_wal()");
+    }
+}
+
+/* Releases on which advancing a slot is unsafe only stream. */
+static bool has_bulk_gear(struct db *db)
+{
+    return db_int(db, "SELECT (v >= CASE v / 10000 WHEN 14 THEN 140018 WHEN 15 THEN 150013"
+                      " WHEN 16 THEN 160009 ELSE 170005 END)::int"
+                      " FROM CAST(current_setting('server_version_num') AS int) v") != 0;
+}
+
+static void await_log(struct replica *replica, const char *part)
+{
+    WAIT_UNTIL(!has_bulk_gear(replica->source) || strstr(replica_log(replica), part) != NULL);
+}
+
+static void a_backlog_is_pulled_in_chunks_and_then_streamed(void)
+{
+    struct replica *replica = replica_create();
+
+    initialize(replica, "--set queue.files=2 --set queue.file_size=1MB");
+    build_backlog(replica, 6);
+    replica_do(replica, "start");
+    replica_converge(replica);
+    await_log(replica, "to the bulk gear");
+    await_log(replica, "to the streaming gear");
+    db_run(replica->source, "UPDATE t SET pad = 'y' WHERE n = 1 AND ctid < '(9,0)'");
+    replica_converge(replica);
+}
+
+static void a_stream_that_falls_behind_changes_gear(void)
+{
+    struct replica *replica = replica_create();
+
+    initialize(replica, "");
+    replica_do(replica, "start");
+    replica_do(replica, "wait");
+
+    pid_t receiver = replica_pid(replica, "receiver");
+    const char *began_at = db_text(replica->source, "SELECT now()");
+
+    /* More than the sockets hold, so that the rest is sent late. */
+    kill(receiver, SIGSTOP);
+    db_run(replica->source,
+           "INSERT INTO t SELECT n, repeat('x', 1000000) FROM generate_series(1, 16) n");
+    build_backlog(replica, 2);
+    db_wait(replica->source, "SELECT now() > timestamptz '%s' + '2.5 s'", began_at);
+    kill(receiver, SIGCONT);
+    replica_converge(replica);
+    await_log(replica, "to the bulk gear");
+}
+
+static void kills_and_cuts_within_a_chunk_lose_nothing(void)
+{
+    struct replica *replica = replica_create();
+    struct relay *relay = relay_start(replica->source->cluster);
+    struct rng rng = rng_seeded();
+
+    replica->source_conninfo = relay_conninfo(relay, replica->source);
+    initialize(replica, "");
+    build_backlog(replica, 8);
+    relay_delay(relay, 2);
+    for (unsigned cuts = 1; cuts <= 3; cuts++) {
+        relay_cut_after(relay, 100000 + (int64_t)rng_below(&rng, 900000));
+        if (cuts == 1) {
+            replica_do(replica, "start");
+        }
+        WAIT_UNTIL(relay_faults(relay) == cuts);
+        kill(replica_pid(replica, "receiver"), SIGKILL);
+    }
+    relay_delay(relay, 0);
+    replica_converge(replica);
+    await_log(replica, "to the bulk gear");
+}
+
+static void a_refused_chunk_is_streamed(void)
+{
+    struct replica *replica = replica_create();
+
+    initialize(replica, "");
+    db_run(replica->source, "ALTER DATABASE %s SET temp_file_limit = 0", replica->source->name);
+    db_run(replica->source,
+           "INSERT INTO t SELECT n, repeat('x', 1000000) FROM generate_series(1, 36) n");
+    build_backlog(replica, 2);
+    replica_do(replica, "run --once");
+    replica_compare(replica);
+    await_log(replica, "refused the bulk gear");
+}
+
+static void a_missing_publication_is_a_gap(void)
+{
+    struct replica *replica = replica_create();
+
+    initialize(replica, "");
+
+    const char *name = db_text(replica->source, "SELECT slot_name FROM " OUR_SLOT);
+
+    db_run(replica->source, "DROP PUBLICATION %s", name);
+
+    const char *gap = db_text(replica->source, "SELECT pg_current_wal_insert_lsn()");
+
+    build_backlog(replica, 2);
+    db_run(replica->source, "CREATE PUBLICATION %s FOR TABLE t", name);
+    ASSERT_INT(replica_try(replica, "run --once"), EXIT_FOR_OPERATOR);
+    ASSERT_CONTAINS(replica->errors, "has been dropped");
+    ASSERT_TEXT(db_text(replica->source, "SELECT confirmed_flush_lsn <= '%s' FROM " OUR_SLOT, gap),
+                "t");
+}
+
+static void a_slot_consumed_by_another_is_a_gap(void)
+{
+    struct replica *replica = replica_create();
+
+    initialize(replica, "");
+    build_backlog(replica, 1);
+    db_run(replica->source,
+           "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM " OUR_SLOT);
+    build_backlog(replica, 2);
+    ASSERT_INT(replica_try(replica, "run --once"), EXIT_FOR_OPERATOR);
+    ASSERT_CONTAINS(replica->errors, "but the queue ends at");
+}
+
+TEST_SUITE(TEST(a_backlog_is_pulled_in_chunks_and_then_streamed),
+           TEST(a_stream_that_falls_behind_changes_gear),
+           TEST(kills_and_cuts_within_a_chunk_lose_nothing), TEST(a_refused_chunk_is_streamed),
+           TEST(a_missing_publication_is_a_gap), TEST(a_slot_consumed_by_another_is_a_gap))
