@@ -24,8 +24,8 @@ struct capture_wait {
 };
 
 /*
- * Connects to nothing yet. The adapter keeps bulk_gear, source_end, changes and warning up to date
- * on the board. Both arguments must outlive it.
+ * Connects to nothing yet. The adapter keeps bulk_gear, source_end, marker, changes and warning up
+ * to date on the board. Both arguments must outlive it.
  */
 struct capture *capture_new(const struct source_config *source, struct board_reception *board);
 void capture_free(struct capture *capture);

@@ -33,8 +33,7 @@ bool pg_event_raise(struct pg *pg, const struct source_config *source, uint8_t c
     if (result == NULL) {
         return error_context(err, "could not commit a message on the source");
     }
-    /* The message's own end is a place where the stream may rest before the commit has come. */
-    *position = pg_lsn(result, 0, 0) + 1;
+    *position = pg_lsn(result, 0, 0);
     PQclear(result);
     return true;
 }

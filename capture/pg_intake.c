@@ -62,7 +62,13 @@ static const struct table_def *define_table(void *context, const struct table_de
 /* Whoever waits for a marker takes it as proof that nothing before it was left out. */
 static bool admit_marker(void *context, struct error *err)
 {
-    return pg_watch_source(context, err);
+    struct capture *capture = context;
+
+    if (!pg_watch_source(capture, err)) {
+        return false;
+    }
+    capture->board->marker = capture->intake.decoder.transaction.commit_start;
+    return true;
 }
 
 static bool commit_transaction(void *context, const struct pgoutput_transaction *transaction,

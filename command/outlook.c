@@ -18,10 +18,19 @@ struct table_tally outlook_tally(const struct board_source *shown)
     return tally;
 }
 
+/* A source that has gone back in time gives its markers positions that were passed long ago. */
+static bool is_received(const struct board_source *shown, struct goal goal)
+{
+    return shown->reception.position >= goal.position && shown->reception.marker >= goal.position;
+}
+
 static bool is_reached(const struct board_source *shown, struct goal goal)
 {
+    if (!is_received(shown, goal)) {
+        return false;
+    }
     if (goal.received) {
-        return shown->reception.position >= goal.position;
+        return true;
     }
     if (shown->progress.position < goal.position) {
         return false;
@@ -81,7 +90,7 @@ static enum outlook judge_obstacles(const struct board_source *shown,
 {
     enum receiver_state reception = shown->reception.state;
 
-    if (reception == RECEIVER_FAILED && shown->reception.position < goal.position) {
+    if (reception == RECEIVER_FAILED && !is_received(shown, goal)) {
         explain_failure(&shown->reception.fault, "reception", why);
         return OUTLOOK_STUCK;
     }

@@ -88,6 +88,7 @@ struct board_reception {
     _Atomic queue_pos end;         /* whole, durable transactions lie below; stored first */
     _Atomic txn_number last;       /* the last of them */
     _Atomic source_pos position;   /* all that the source committed up to here is below "end" */
+    _Atomic source_pos marker;     /* the source has been checked for every marker up to here */
     _Atomic source_pos source_end; /* how far the source's log is known to reach */
     _Atomic wall_time_us committed_at; /* of the last transaction, on the source's clock */
     _Atomic uint64_t changes;          /* since the server started */

@@ -50,7 +50,7 @@ static void the_source_restarts_and_crashes(void)
 
     start_with_table(replica, "");
     insert_rows(replica, 10);
-    db_run(replica->source, "CREATE TABLE unpublished AS SELECT 1");
+    db_run(replica->source, "CREATE SEQUENCE unpublished");
     cluster_restart(replica->source->cluster);
     insert_rows(replica, 10);
     replica_converge(replica);
@@ -96,7 +96,7 @@ static void an_idle_slot_advances(void)
     struct replica *replica = replica_create();
 
     start_with_table(replica, "");
-    db_run(replica->source, "CREATE TABLE unpublished AS SELECT 1");
+    db_run(replica->source, "CREATE SEQUENCE unpublished");
     db_wait(replica->source, "SELECT confirmed_flush_lsn >= '%s' FROM " OUR_SLOT,
             db_text(replica->source, "SELECT pg_current_wal_flush_lsn()"));
     replica_do(replica, "stop");

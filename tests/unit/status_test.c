@@ -30,6 +30,7 @@ static struct board *busy_board(void)
     shown->lane_pids[0] = 45;
     shown->reception.state = RECEIVER_RECEIVING;
     shown->reception.position = 100;
+    shown->reception.marker = 100;
     shown->reception.last = 2000;
     shown->reception.end = 3 << 20;
     shown->import.state = IMPORT_RUNNING;
