@@ -32,7 +32,7 @@ static bool open_round(struct round *round, struct error *err)
             return false;
         }
     }
-    round->target = round->links.targets[0];
+    round->target = links_target(&round->links, 0, err);
     return links_source(&round->links, err) != NULL &&
            ledger_read_tables(round->target, round->config, &round->arena, &round->tables, err) &&
            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err) &&
