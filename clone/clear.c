@@ -5,11 +5,12 @@
 
 #include "plan/map.h"
 
-/* The loads that lead to one target table without a way to pick out their rows there. */
+/* The loads that lead to one target table. */
 struct sharers {
     const struct plan_load **loads;
     size_t count;
-    bool begun; /* one of them has been copied */
+    bool mingled; /* the rows of one cannot be told from the rest */
+    bool begun;   /* one of them has been copied */
 };
 
 bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t endpoint)
@@ -106,8 +107,11 @@ bool clear_loads(const struct round *round, struct links *links, size_t endpoint
     struct arena arena = {0};
     struct error shared;
     bool found = false;
-    bool cleared = loads[0]->mode == LOAD_HISTORY || find_rows(pg, loads[0], &found, err);
+    bool cleared = true;
 
+    for (size_t i = 0; cleared && !found && i < count; i++) {
+        cleared = loads[i]->mode == LOAD_HISTORY || find_rows(pg, loads[i], &found, err);
+    }
     /* Rows that a purge could not tell from another table's or source's count as theirs. */
     if (found &&
         plan_purge(round->plan, loads, count, times, &arena, &steps, &step_count, &shared)) {
@@ -136,6 +140,16 @@ static bool clear_sharers(struct round *round, const struct sharers *sharers, st
     return true;
 }
 
+static bool can_purge_alone(struct round *round, const struct plan_load *load)
+{
+    struct purge_step *steps = NULL;
+    size_t step_count = 0;
+    struct error ignored;
+
+    return plan_purge(round->plan, &load, 1, (struct map_times){0}, &round->arena, &steps,
+                      &step_count, &ignored);
+}
+
 bool clear_shared_targets(struct round *round, struct error *err)
 {
     const struct plan *plan = round->plan;
@@ -146,13 +160,14 @@ bool clear_shared_targets(struct round *round, struct error *err)
         const struct plan_load *load = plan->loads[i];
         struct sharers *sharers = &by_target[load->target->index];
 
-        if (load->sql_scope == NULL && load->mode != LOAD_HISTORY) {
+        if (load->mode != LOAD_HISTORY) {
             *ARRAY_PUSH(sharers->loads, sharers->count) = load;
+            sharers->mingled |= !can_purge_alone(round, load);
             sharers->begun |= plan_table(plan, load->source->id)->cloned_at != 0;
         }
     }
     for (size_t i = 0; i < plan->target_count; i++) {
-        if (cleared && by_target[i].count > 1 && !by_target[i].begun) {
+        if (cleared && by_target[i].count > 1 && by_target[i].mingled && !by_target[i].begun) {
             cleared = clear_sharers(round, &by_target[i], err);
         }
         free((void *)by_target[i].loads);

@@ -195,11 +195,11 @@ static bool finish(struct round *round, struct error *err)
            enter_fixup(round, err);
 }
 
-static bool copy_tables(struct round *round, struct error *err)
+static bool copy_tables(struct round *round, size_t *outdated, struct error *err)
 {
     return open_round(round, err) && steps_run(round, STEP_UNDO, err) && read_source(round, err) &&
            steps_run(round, STEP_TABLES, err) && build_plan(round, err) && jobs_list(round, err) &&
-           clear_shared_targets(round, err) && jobs_run(round, err);
+           clear_shared_targets(round, err) && jobs_run(round, outdated, err);
 }
 
 bool clone_run(const struct process *process, const struct source_config *config, struct error *err)
@@ -213,9 +213,10 @@ bool clone_run(const struct process *process, const struct source_config *config
 
     while (again) {
         struct round round = {.board = process->source, .config = config, .links = links};
+        size_t outdated = 0;
 
-        succeeded = copy_tables(&round, err);
-        again = succeeded && jobs_count(&round, JOB_OUTDATED) > 0;
+        succeeded = copy_tables(&round, &outdated, err);
+        again = succeeded && outdated > 0;
         succeeded = succeeded && (again || finish(&round, err));
         close_round(&round);
         if (again) {

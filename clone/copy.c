@@ -145,20 +145,6 @@ static bool commit_all(struct copy *copy, struct error *err)
     return committed;
 }
 
-/* Without the replica role, the foreign keys that the target already had are enforced. */
-static bool postpone(struct copy *copy, struct error *err)
-{
-    struct job *job = copy->job;
-
-    if (!error_is_sqlstate(err, "23503") || copy->undo.count > 0) {
-        return false;
-    }
-    job->state = JOB_POSTPONED;
-    job->refusal = memory_resize(job->refusal, 1, sizeof(*job->refusal));
-    *job->refusal = *err;
-    return pg_run(copy->links->targets[0], "ROLLBACK", PG_NO_PARAMS, err);
-}
-
 static bool write_table(struct copy *copy, struct error *err)
 {
     if (begin_all(copy, err) && write_rows(copy, err) && commit_all(copy, err)) {
@@ -168,8 +154,7 @@ static bool write_table(struct copy *copy, struct error *err)
         error_hint(err, "Mend the cause and run \"penstock import resume\". The tables that are "
                         "finished will be kept.");
     }
-    error_context(err, "could not copy table %s", copy->job->shown->name);
-    return postpone(copy, err);
+    return error_context(err, "could not copy table %s", copy->job->shown->name);
 }
 
 static bool read_and_write(struct copy *copy, struct error *err)
@@ -180,9 +165,6 @@ static bool read_and_write(struct copy *copy, struct error *err)
     if (source == NULL ||
         !snapshot_open_table(&copy->round->snapshot, source, copy->job->definition, &intact, err)) {
         return error_context(err, "could not read table %s", copy->job->shown->name);
-    }
-    if (!intact) {
-        copy->job->state = JOB_OUTDATED;
     }
     return (!intact || write_table(copy, err)) && pg_run(source, "ROLLBACK", PG_NO_PARAMS, err);
 }

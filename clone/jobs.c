@@ -99,9 +99,6 @@ static bool do_job(const struct round *round, struct links *links, size_t task, 
 {
     struct job *job = &round->jobs[task];
 
-    if (job->state == JOB_DONE || job->state == JOB_OUTDATED) {
-        return true;
-    }
     if (job->row->position == 0 && !copy_table(round, links, job, err)) {
         return false;
     }
@@ -114,44 +111,19 @@ static bool do_job(const struct round *round, struct links *links, size_t task, 
             return false;
         }
     }
-    job->state = JOB_DONE;
     return true;
 }
 
-size_t jobs_count(const struct round *round, enum job_state state)
+bool jobs_run(struct round *round, size_t *outdated, struct error *err)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < round->job_count; i++) {
-        count += round->jobs[i].state == state;
+    if (!pool_run(round, do_job, round->job_count, err)) {
+        return false;
     }
-    return count;
-}
-
-/* Tables that a foreign key turned away are tried again for as long as that gets any further. */
-bool jobs_run(struct round *round, struct error *err)
-{
-    size_t postponed = round->job_count;
-    size_t before = 0;
-
-    do {
-        if (!pool_run(round, do_job, round->job_count, err)) {
-            return false;
-        }
-        before = postponed;
-        postponed = jobs_count(round, JOB_POSTPONED);
-    } while (postponed > 0 && postponed < before);
-
     for (size_t i = 0; i < round->job_count; i++) {
-        const struct job *job = &round->jobs[i];
-
-        if (job->state == JOB_OUTDATED) {
+        if (round->jobs[i].row->position == 0) {
             log_info("table %s was rewritten or altered after the snapshot, and needs another",
-                     job->shown->name);
-        } else if (job->state == JOB_POSTPONED && jobs_count(round, JOB_OUTDATED) == 0) {
-            *err = *job->refusal;
-            return error_hint(err, "Drop that foreign key on the target until the clone is done, "
-                                   "or let the target's role set session_replication_role.");
+                     round->jobs[i].shown->name);
+            ++*outdated;
         }
     }
     return true;
@@ -161,6 +133,5 @@ void jobs_free(struct round *round)
 {
     for (size_t i = 0; i < round->job_count; i++) {
         free((void *)round->jobs[i].indexes);
-        free(round->jobs[i].refusal);
     }
 }

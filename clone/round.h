@@ -12,13 +12,6 @@
 #include "clone/snapshot.h"
 #include "plan/plan.h"
 
-enum job_state {
-    JOB_OPEN,
-    JOB_DONE,      /* it has its rows and its indexes */
-    JOB_POSTPONED, /* a foreign key of the target wants another table's rows first */
-    JOB_OUTDATED,  /* the snapshot no longer shows the table as it was */
-};
-
 /* The work on one table in TABLE_CLONE. */
 struct job {
     struct ledger_table *row;
@@ -27,8 +20,6 @@ struct job {
     int64_t bytes;
     size_t index_count;
     struct ledger_step **indexes;
-    enum job_state state;
-    struct error *refusal; /* why it was postponed; on the heap */
 };
 
 struct round {
@@ -71,8 +62,9 @@ bool steps_add_foreign_keys(struct round *round, struct error *err);
 
 /* jobs.c: lists a job for each table in TABLE_CLONE. Fails if the plan has a problem with one. */
 bool jobs_list(struct round *round, struct error *err);
-bool jobs_run(struct round *round, struct error *err);
-size_t jobs_count(const struct round *round, enum job_state state);
+
+/* Counts the tables that have changed since the snapshot, and so are left for another round. */
+bool jobs_run(struct round *round, size_t *outdated, struct error *err);
 void jobs_free(struct round *round);
 
 /* clear.c: sees to it that a target table holds no rows of these loads, which all lead to it. */
@@ -89,7 +81,7 @@ bool clear_read_claims(struct pg *target, const struct source_config *config, st
 /* Whether some of a load's rows go to the database of this endpoint. */
 bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t endpoint);
 
-/* copy.c: commits a table's rows and its position, or sets the job's state to say why not. */
+/* copy.c: commits a table's rows and its position, unless it has changed since the snapshot. */
 bool copy_table(const struct round *round, struct links *links, struct job *job, struct error *err);
 
 /* Begins a transaction whose commit is flushed, and in which triggers act as they do for import. */

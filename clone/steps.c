@@ -120,22 +120,18 @@ static bool tables_are_level(const struct round *round)
     return lowest == highest || round->board->progress.position >= highest;
 }
 
-/*
- * Between tables that were copied at different positions, a foreign key may not hold until import
- * has levelled them. Where it would be enforced during import, it could also fail on the way there.
- */
+/* Between tables that were copied at different positions, a foreign key may not hold yet. */
 bool steps_add_foreign_keys(struct round *round, struct error *err)
 {
     bool level = tables_are_level(round);
 
     for (size_t i = 0; i < round->steps.count; i++) {
         struct ledger_step *step = &round->steps.steps[i];
-        bool tried = level || round->plan->replica_role;
 
-        if (step->sql == NULL || (tried && step_run(&round->links, step, err))) {
+        if (step->sql == NULL || step_run(&round->links, step, err)) {
             continue;
         }
-        if (!tried || (!level && error_is_sqlstate(err, "23503"))) {
+        if (!level && error_is_sqlstate(err, "23503")) {
             log_info("%s has to wait for the end of the fixup", step->label);
         } else if (!go_on_without(round, step, err)) {
             return false;
