@@ -75,7 +75,7 @@ static bool read_source(struct round *round, struct error *err)
         uncopied += table->state == TABLE_CLONE && table->position == 0;
     }
     for (size_t i = 0; i < round->steps.count; i++) {
-        has_steps |= round->steps.steps[i].sql != NULL;
+        has_steps |= round->steps.steps[i].number > 0 && round->steps.steps[i].sql != NULL;
     }
     if (uncopied == 0) {
         return read_definitions(round, err);
@@ -189,17 +189,20 @@ static bool enter_fixup(struct round *round, struct error *err)
 static bool finish(struct round *round, struct error *err)
 {
     /* The check of a foreign key is a join, which wants statistics. */
-    return pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err) &&
+    return (round->snapshot.name == NULL ||
+            pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err)) &&
            steps_run(round, STEP_REST, err) && analyze(round, err) &&
            steps_add_foreign_keys(round, err) && sequences_carry_over(round, err) &&
            enter_fixup(round, err);
 }
 
+/* What is left over for before the rows runs first, so that a new schema takes account of it. */
 static bool copy_tables(struct round *round, size_t *outdated, struct error *err)
 {
-    return open_round(round, err) && steps_run(round, STEP_UNDO, err) && read_source(round, err) &&
-           steps_run(round, STEP_TABLES, err) && build_plan(round, err) && jobs_list(round, err) &&
-           clear_shared_targets(round, err) && jobs_run(round, outdated, err);
+    return open_round(round, err) && steps_run(round, STEP_TABLES, err) &&
+           read_source(round, err) && steps_run(round, STEP_TABLES, err) &&
+           build_plan(round, err) && jobs_list(round, err) && clear_shared_targets(round, err) &&
+           jobs_run(round, outdated, err);
 }
 
 bool clone_run(const struct process *process, const struct source_config *config, struct error *err)

@@ -214,10 +214,14 @@ bool schema_prepare(struct round *round, struct error *err)
                      read_present(&schema, err) && read_facts(&schema, err);
 
     if (succeeded) {
-        script_build(&schema.archive, schema.facts, round_takes_everything(round), &round->arena,
-                     &round->steps);
-        log_info("the target's schema needs %zu statements", round->steps.count);
-        succeeded = ledger_add_steps(round->target, round->config, &round->steps, err);
+        struct ledger_steps steps;
+
+        script_build(&schema.archive, schema.facts, round_takes_everything(round), &schema.arena,
+                     &steps);
+        log_info("the target's schema needs %zu statements", steps.count);
+        succeeded =
+            ledger_add_steps(round->target, round->config, &steps, err) &&
+            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);
     }
     arena_free(&schema.arena);
     return succeeded || error_context(err, "could not clone the schema");

@@ -159,6 +159,13 @@ bool ledger_read_steps(struct pg *pg, const struct source_config *source, struct
 bool ledger_add_steps(struct pg *pg, const struct source_config *source,
                       const struct ledger_steps *steps, struct error *err);
 
+/*
+ * Gives a new stream the steps that finish what an earlier stream's clone has begun to make, which
+ * its own clone will take for the target's. They get negative numbers, and none is required.
+ */
+bool ledger_inherit_steps(struct pg *pg, const struct source_config *source,
+                          const struct source_config *earlier, struct error *err);
+
 /* Appends the statement that deletes one step, or all the steps of its object. */
 void ledger_add_step_deletion(struct buf *sql, const struct source_config *source,
                               const struct ledger_step *step, bool whole_object);

@@ -83,6 +83,22 @@ bool ledger_add_steps(struct pg *pg, const struct source_config *source,
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
 }
 
+/* A sequence comes after the table whose default will need it. */
+bool ledger_inherit_steps(struct pg *pg, const struct source_config *source,
+                          const struct source_config *earlier, struct error *err)
+{
+    static const char sql[] =
+        "WITH owed AS (SELECT * FROM penstock.steps WHERE stream = $2 AND phase <> 'undo')"
+        " INSERT INTO penstock.steps SELECT $1, number - shift, object - shift,"
+        "  replace(phase, 'indexes', 'rest'), relation, endpoint, false, label, statement"
+        " FROM owed, (SELECT greatest(max(number), 0) + 1 FROM owed) s (shift)"
+        " WHERE NOT EXISTS (SELECT FROM owed o WHERE o.number = owed.object"
+        "  AND o.label NOT LIKE 'sequence %')";
+
+    return pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, ledger_key(earlier).text), err) ||
+           ledger_fail(pg, "write to", err);
+}
+
 void ledger_add_step_deletion(struct buf *sql, const struct source_config *source,
                               const struct ledger_step *step, bool whole_object)
 {

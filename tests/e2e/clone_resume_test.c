@@ -88,7 +88,7 @@ static void assert_complete(struct replica *replica)
                         " UNION ALL SELECT tgname FROM pg_trigger WHERE NOT tgisinternal"
                         " UNION ALL SELECT relname FROM pg_class WHERE relname LIKE '%%by_parent'"
                         " UNION ALL SELECT label FROM penstock.steps ORDER BY 1"),
-                "child_by_parent\nchild_id_check\nchild_parent_fkey\nchild_pkey\nparent_pkey\n"
+                "child_by_parent\nchild_check\nchild_parent_fkey\nchild_pkey\nparent_pkey\n"
                 "quiet\nsmall_pkey");
 }
 
@@ -126,6 +126,19 @@ static void a_foreign_key_between_two_snapshots_waits_for_the_fixup(void)
     kill_at(replica, GATE_ROWS);
     assert_complete(replica);
     ASSERT_CONTAINS(replica_log(replica), "has to wait for the end of the fixup");
+}
+
+static void a_new_init_finishes_the_tables_of_an_abandoned_clone(void)
+{
+    struct replica *replica = gated_replica();
+
+    shut(replica->target, GATE_INDEX);
+    replica_do(replica, "start");
+    (void)await_arrival(replica->target, GATE_INDEX, 0);
+    replica_do(replica, "stop --mode force");
+    open_up(replica->target, GATE_INDEX);
+    replica_start(replica, "--force --replace");
+    assert_complete(replica);
 }
 
 static void a_rewrite_after_the_snapshot_is_noticed(void)
@@ -170,7 +183,7 @@ static void rows_in_another_database_are_not_copied_twice(void)
     scratch_write(settings, fixture_printf("%s\n[endpoint east]\nconnection = %s\n",
                                            scratch_read(settings), east->conninfo));
     scratch_write(fixture_printf("%s/sources/main.def", replica->directory),
-                  "group g by t having id < 4 other in east");
+                  "group g by t having id < 4 in east other");
     db_run(replica->target, "CREATE TRIGGER hold AFTER DELETE ON penstock.steps FOR EACH ROW"
                             " EXECUTE FUNCTION hold();"
                             "ALTER TABLE penstock.steps ENABLE ALWAYS TRIGGER hold");
@@ -204,6 +217,7 @@ static void a_busy_source_is_cloned_exactly(void)
 
 TEST_SUITE(TEST(a_kill_in_each_phase_keeps_what_is_finished),
            TEST(a_foreign_key_between_two_snapshots_waits_for_the_fixup),
+           TEST(a_new_init_finishes_the_tables_of_an_abandoned_clone),
            TEST(a_rewrite_after_the_snapshot_is_noticed),
            TEST(the_log_names_the_writer_that_the_snapshot_waits_for),
            TEST(rows_in_another_database_are_not_copied_twice),
