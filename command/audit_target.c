@@ -15,10 +15,16 @@ enum {
     GRANT_SET_VERSION = 150000
 };
 
-static struct plan *build_plan(struct audit *audit, struct error *err)
+static struct plan *build_plan(struct audit *audit, const struct target_terms *terms,
+                               struct error *err)
 {
     const struct source_config *config = audit->ends.config;
-    struct survey_inputs inputs = {config, &audit->definitions, &audit->states,
+    struct source_config surveyor = *config;
+
+    /* The tables of a stream that is being replaced are not shared with it. */
+    surveyor.stream = terms->claimant->stream;
+
+    struct survey_inputs inputs = {&surveyor, &audit->definitions, &audit->states,
                                    audit->ends.endpoints};
     bool by_table = config->import.method == START_PAUSED
                         ? config->import.resume_method == METHOD_TABLE
@@ -185,7 +191,7 @@ void audit_target(struct audit *audit, const struct target_terms *terms)
     if (!audit->ends.has_endpoints || audit->definitions.count == 0) {
         return;
     }
-    audit->plan = build_plan(audit, &err);
+    audit->plan = build_plan(audit, terms, &err);
     if (audit->plan == NULL) {
         problems_keep(&audit->problems, &err);
     }
