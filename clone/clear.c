@@ -113,8 +113,7 @@ bool clear_loads(const struct round *round, struct links *links, size_t endpoint
         cleared = loads[i]->mode == LOAD_HISTORY || find_rows(pg, loads[i], &found, err);
     }
     /* Rows that a purge could not tell from another table's or source's count as theirs. */
-    if (found &&
-        plan_purge(round->plan, loads, count, times, &arena, &steps, &step_count, &shared)) {
+    if (found && plan_purge(loads, count, times, &arena, &steps, &step_count, &shared)) {
         cleared = (!round->may_replace || run_purge(pg, steps, step_count, &arena, err)) &&
                   check_no_newcomer(round, links, loads[0]->target, &arena, err) &&
                   (round->may_replace || refuse(pg, loads[0]->target, err));
@@ -146,8 +145,8 @@ static bool can_purge_alone(struct round *round, const struct plan_load *load)
     size_t step_count = 0;
     struct error ignored;
 
-    return plan_purge(round->plan, &load, 1, (struct map_times){0}, &round->arena, &steps,
-                      &step_count, &ignored);
+    return plan_purge(&load, 1, (struct map_times){0}, &round->arena, &steps, &step_count,
+                      &ignored);
 }
 
 bool clear_shared_targets(struct round *round, struct error *err)

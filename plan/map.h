@@ -65,8 +65,8 @@ struct purge_step {
  * Turns the loads of one purge, none of them LOAD_HISTORY, into steps in the arena. Fails if the
  * purged rows cannot be told from those of another table or source.
  */
-bool plan_purge(const struct plan *plan, const struct plan_load *const *loads, size_t load_count,
-                struct map_times times, struct arena *arena, struct purge_step **steps,
-                size_t *step_count, struct error *err);
+bool plan_purge(const struct plan_load *const *loads, size_t load_count, struct map_times times,
+                struct arena *arena, struct purge_step **steps, size_t *step_count,
+                struct error *err);
 
 #endif

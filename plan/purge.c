@@ -90,14 +90,13 @@ static bool purge_target(struct purge *purge, const struct plan_load *const *loa
     return true;
 }
 
-bool plan_purge(const struct plan *plan, const struct plan_load *const *loads, size_t load_count,
-                struct map_times times, struct arena *arena, struct purge_step **steps,
-                size_t *step_count, struct error *err)
+bool plan_purge(const struct plan_load *const *loads, size_t load_count, struct map_times times,
+                struct arena *arena, struct purge_step **steps, size_t *step_count,
+                struct error *err)
 {
     const struct plan_load **sorted = ARENA_NEW(arena, const struct plan_load *, load_count);
     struct purge purge = {times, arena, ARENA_NEW(arena, struct purge_step, load_count), 0};
 
-    (void)plan;
     for (size_t i = 0; i < load_count; i++) {
         sorted[i] = loads[i];
     }

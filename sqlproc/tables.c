@@ -226,8 +226,7 @@ static bool send_purge(struct tables *tables, struct scan *entries, struct error
     }
     tables->times.extracted_at = first->committed_at;
     if (sent && load_count > 0 &&
-        !plan_purge(tables->plan, loads, load_count, tables->times, &tables->scratch, &steps,
-                    &step_count, err)) {
+        !plan_purge(loads, load_count, tables->times, &tables->scratch, &steps, &step_count, err)) {
         tables->unmapped = about;
         sent = false;
     }
