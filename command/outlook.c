@@ -54,16 +54,15 @@ static enum outlook judge_pause(const struct board_source *shown,
 {
     bool events_resume = source->event_codes[EVENT_RESUME_TRANSACTION] != 0 ||
                          source->event_codes[EVENT_RESUME_TABLE] != 0;
-    bool more_coming =
-        shown->reception.position < goal.position && shown->reception.state != RECEIVER_QUEUE_FULL;
+    bool event_may_come = events_resume && shown->import.searched < goal.position;
 
-    /* A resume event may lie anywhere before the goal. */
-    if (shown->import.wakes_at != 0 || (events_resume && more_coming)) {
+    if (shown->import.wakes_at != 0 ||
+        (event_may_come && shown->reception.state != RECEIVER_QUEUE_FULL)) {
         return OUTLOOK_MOVING;
     }
     error_set(why, ERROR_OPERATOR, "import is paused");
     error_hint(why, "\"penstock import resume\" resumes it.");
-    return events_resume ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
+    return event_may_come ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
 }
 
 static enum outlook judge_import(const struct board_source *shown,

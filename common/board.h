@@ -135,6 +135,7 @@ struct board_import {
     _Atomic uint32_t lane_count;
     _Atomic uint64_t order_obeyed; /* the serial of the last order that has taken effect */
     _Atomic wall_time_us wakes_at; /* while sleeping or paused for a time; otherwise 0 */
+    _Atomic source_pos searched;   /* no event up to here ends the pause */
     _Atomic uint32_t table_count;  /* 0 until the target has been read */
     struct board_fault fault;
 };

@@ -64,6 +64,7 @@ static void on_queue_grew(void *context)
 static void await_resume_event(struct defserver *self)
 {
     struct order order = self->order;
+    source_pos position = self->board->reception.position;
     queue_pos end = self->board->reception.end;
     struct error err;
     bool sound = true;
@@ -78,6 +79,8 @@ static void await_resume_event(struct defserver *self)
         defserver_fail(self, &err);
     } else if (!order.paused) {
         defserver_propose(self, order);
+    } else {
+        self->board->import.searched = position;
     }
 }
 

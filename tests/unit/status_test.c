@@ -181,8 +181,9 @@ static void a_pause_ends_the_wait_unless_it_will_end(void)
     ASSERT_INT(judge(shown, 101, true), OUTLOOK_MOVING);
 
     settings.event_codes[EVENT_RESUME_TABLE] = 7;
-    ASSERT_INT(judge(shown, 101, false), OUTLOOK_MOVING);
-    ASSERT_INT(judge(shown, 100, false), OUTLOOK_DOUBTFUL);
+    shown->import.searched = 80;
+    ASSERT_INT(judge(shown, 81, false), OUTLOOK_MOVING);
+    ASSERT_INT(judge(shown, 80, false), OUTLOOK_STUCK);
     settings.event_codes[EVENT_RESUME_TABLE] = 0;
 
     shown->reception.state = RECEIVER_QUEUE_FULL;
