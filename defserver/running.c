@@ -56,6 +56,12 @@ static bool launch(struct defserver *self, struct run *run, struct slice survey,
     if (self->order.paused) {
         run->limit = MIN(run->limit, self->order.pause_after);
     }
+    if (survey.length > (size_t)self->config->import.definition_memory) {
+        error_set(err, ERROR_OPERATOR, "the definitions need %zu kB of shared memory",
+                  survey.length / 1024 + 1);
+        return error_hint(err,
+                          "Raise import.definition_memory, and run \"penstock import resume\".");
+    }
     if (!crew_hire(&self->crew, lane_count, err) || !run_publish(run, survey, &fd, err)) {
         return false;
     }

@@ -81,6 +81,19 @@ static void status_survives_a_broken_edit(void)
     ASSERT_CONTAINS(replica->output, "1 in tracking");
 }
 
+static void definitions_keep_to_their_memory(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "DO $$BEGIN EXECUTE format('CREATE TABLE t (id int PRIMARY KEY, %%s)',"
+                            " (SELECT string_agg(repeat('c', 50) || n || ' int', ',')"
+                            " FROM generate_series(1, 1000) n)); END$$");
+    replica_init(replica, "--set import.definition_memory=64kB");
+    (void)replica_try(replica, "start");
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    ASSERT_CONTAINS(replica->errors, "Raise import.definition_memory");
+}
+
 TEST_SUITE(TEST(a_failure_is_shown_while_running_and_after), TEST(events_pause_and_resume_a_wait),
            TEST(a_blocked_wait_ends_by_timeout_or_with_the_server),
-           TEST(status_survives_a_broken_edit))
+           TEST(status_survives_a_broken_edit), TEST(definitions_keep_to_their_memory))
