@@ -86,14 +86,17 @@ static struct figures run_from_queue(struct stage *stage, const char *order)
 {
     struct replica *replica = stage->paused.replica;
     struct program *server = stage_serve(&stage->paused);
+
+    replica_do(replica, order);
+
     struct figures figures = {0};
     double own_cpu = meter_cpu_seconds(server->pid);
     double target_cpu = target_cpu_seconds(stage);
     double began = meter_now();
-    struct program *ordering = replica_spawn(replica, order);
+    struct program *resuming = replica_spawn(replica, "import resume");
 
-    watch_memory(ordering, server->pid, &figures);
-    program_succeed(ordering);
+    watch_memory(resuming, server->pid, &figures);
+    program_succeed(resuming);
 
     struct program *waiting = replica_spawn(replica, "wait");
 
