@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/support/program.h"
+#include "tests/support/relay.h"
 #include "tests/support/replica.h"
 #include "tests/support/test.h"
 
@@ -94,6 +95,23 @@ static void definitions_keep_to_their_memory(void)
     ASSERT_CONTAINS(replica->errors, "Raise import.definition_memory");
 }
 
+static void wait_outlasts_a_cut_but_not_its_timeout(void)
+{
+    struct replica *replica = replica_create();
+    struct relay *relay = relay_start(replica->source->cluster);
+
+    replica->source_conninfo = relay_conninfo(relay, replica->source);
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY)");
+    replica_start(replica, "");
+    relay_cut_after(relay, 0);
+    replica_do(replica, "wait");
+    ASSERT_INT(relay_faults(relay), 1);
+    relay_silence(relay);
+    ASSERT_INT(replica_try(replica, "wait --timeout 0.2"), 5);
+    relay_restore(relay);
+}
+
 TEST_SUITE(TEST(a_failure_is_shown_while_running_and_after), TEST(events_pause_and_resume_a_wait),
            TEST(a_blocked_wait_ends_by_timeout_or_with_the_server),
-           TEST(status_survives_a_broken_edit), TEST(definitions_keep_to_their_memory))
+           TEST(status_survives_a_broken_edit), TEST(definitions_keep_to_their_memory),
+           TEST(wait_outlasts_a_cut_but_not_its_timeout))
