@@ -175,8 +175,9 @@ static bool is_foldable(const struct load *load)
 {
     const struct plan_target *target = load->public.target;
 
-    return load->public.match == MATCH_UNIQUE && !target->ordered &&
-           (load->public.mode == LOAD_MIRROR || (load->rules.exact_key && !target->shared));
+    return load->public.match != MATCH_NONE && !target->ordered &&
+           (load->public.mode == LOAD_MIRROR ||
+            (load->public.match == MATCH_UNIQUE && load->rules.exact_key && !target->shared));
 }
 
 void target_settle(const struct builder *builder, struct target *target)
