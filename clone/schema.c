@@ -12,6 +12,7 @@
 #include "clone/dump.h"
 #include "clone/script.h"
 #include "common/log.h"
+#include "common/sql.h"
 
 /* Defines "family": the tables in $1, and all that they are partitions of or inherit from. */
 #define FAMILY_SQL                                               \
@@ -86,12 +87,22 @@ enum fact {
 
 struct schema {
     struct round *round;
-    const char *chosen; /* the tables that keep their names on the target, as an SQL array */
+    const char *chosen;     /* the tables that keep their names on the target, as an SQL array */
+    struct buf missing_sql; /* yields a row if the target lacks one of them */
     struct archive archive;
     struct lookup present; /* a set: the values mean nothing */
     struct entry_facts *facts;
     struct arena arena;
 };
+
+static void add_missing_test(struct schema *schema, const struct table_def *table)
+{
+    struct arena *arena = &schema->arena;
+
+    buf_printf(&schema->missing_sql, " OR coalesce(to_regclass(%s), to_regclass(%s)) IS NULL",
+               sql_literal(arena, sql_qualified(arena, table->name.schema, table->name.name)),
+               sql_literal(arena, sql_qualified(arena, table->root.schema, table->root.name)));
+}
 
 static bool choose_tables(struct schema *schema, struct error *err)
 {
@@ -102,9 +113,11 @@ static bool choose_tables(struct schema *schema, struct error *err)
     if (def == NULL) {
         return false;
     }
+    buf_add_text(&schema->missing_sql, "SELECT WHERE false");
     for (size_t i = 0; i < tables->count; i++) {
         if (import_def_treatment(def, tables->tables[i]) == TREATMENT_SAME_NAME) {
             buf_printf(&array, ",%" PRIu32, tables->tables[i]->relation);
+            add_missing_test(schema, tables->tables[i]);
         }
     }
     schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&array));
@@ -207,22 +220,51 @@ static bool read_facts(struct schema *schema, struct error *err)
     return succeeded;
 }
 
+/* A target that has all the tables can do without pg_dump, and then without the views. */
+static bool needs_dump(struct schema *schema, bool *needed, struct error *err)
+{
+    const struct round *round = schema->round;
+    PGresult *missing = pg_query(round->target, buf_text(&schema->missing_sql), PG_NO_PARAMS, err);
+    struct error none;
+
+    if (missing == NULL) {
+        return false;
+    }
+    *needed = PQntuples(missing) > 0;
+    PQclear(missing);
+    if (!*needed && round_takes_everything(round)) {
+        *needed =
+            dump_find(PQserverVersion(pg_raw(round->links.source)), &schema->arena, &none) != NULL;
+        if (!*needed) {
+            log_warning("views and functions are left out: %s", none.message);
+        }
+    }
+    return true;
+}
+
+static bool store_steps(struct schema *schema, struct error *err)
+{
+    struct round *round = schema->round;
+    struct ledger_steps steps;
+
+    if (!read_archive(schema, err) || !read_present(schema, err) || !read_facts(schema, err)) {
+        return false;
+    }
+    script_build(&schema->archive, schema->facts, round_takes_everything(round), &schema->arena,
+                 &steps);
+    log_info("the target's schema needs %zu statements", steps.count);
+    return ledger_add_steps(round->target, round->config, &steps, err) &&
+           ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);
+}
+
 bool schema_prepare(struct round *round, struct error *err)
 {
     struct schema schema = {.round = round};
-    bool succeeded = choose_tables(&schema, err) && read_archive(&schema, err) &&
-                     read_present(&schema, err) && read_facts(&schema, err);
+    bool needed = false;
+    bool succeeded = choose_tables(&schema, err) && needs_dump(&schema, &needed, err) &&
+                     (!needed || store_steps(&schema, err));
 
-    if (succeeded) {
-        struct ledger_steps steps;
-
-        script_build(&schema.archive, schema.facts, round_takes_everything(round), &schema.arena,
-                     &steps);
-        log_info("the target's schema needs %zu statements", steps.count);
-        succeeded =
-            ledger_add_steps(round->target, round->config, &steps, err) &&
-            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);
-    }
+    buf_free(&schema.missing_sql);
     arena_free(&schema.arena);
     return succeeded || error_context(err, "could not clone the schema");
 }
