@@ -61,7 +61,7 @@ bool audit_awaits_clone(const struct audit *audit, relation_id relation)
     return lookup_find(&audit->uncloned, "", pg_int_text(relation).text) != NULL;
 }
 
-static bool ask(struct audit *audit, struct pg *pg, const char *sql, struct pg_params params)
+bool audit_ask(struct audit *audit, struct pg *pg, const char *sql, struct pg_params params)
 {
     PGresult *result = audit_query(audit, pg, sql, params);
     bool answer = result != NULL && pg_bool(result, 0, 0);
@@ -92,7 +92,7 @@ static void audit_server(struct audit *audit, struct pg **end)
                    "This release of Penstock is made for versions %d to %d. Look for a newer one.",
                    OLDEST_MAJOR, NEWEST_MAJOR);
     }
-    if (ask(audit, pg, "SELECT pg_is_in_recovery()", PG_NO_PARAMS)) {
+    if (audit_ask(audit, pg, "SELECT pg_is_in_recovery()", PG_NO_PARAMS)) {
         error_hint(problems_add(&audit->problems, "the %s is a standby", pg_label(pg)),
                    "Connect to its primary. With several hosts in the connection string, add "
                    "target_session_attrs=primary.");
@@ -113,15 +113,15 @@ static void audit_distinct(struct audit *audit, struct pg *endpoint)
     struct pg_text process = pg_int_text(getpid());
     struct pg_params key = PG_PARAMS(stream.text, process.text);
 
-    if (!ask(audit, source, take, key)) {
+    if (!audit_ask(audit, source, take, key)) {
         return;
     }
-    if (ask(audit, endpoint, see, key)) {
+    if (audit_ask(audit, endpoint, see, key)) {
         error_hint(problems_add(&audit->problems, "the source and the %s are the same database",
                                 pg_label(endpoint)),
                    "Import into another database. It may be on the same server.");
     }
-    (void)ask(audit, source, release, key);
+    (void)audit_ask(audit, source, release, key);
 }
 
 void audit_ends(struct audit *audit)

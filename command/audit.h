@@ -41,6 +41,9 @@ void audit_free(struct audit *audit);
 /* Runs a query. If it fails, that becomes a problem and the result is NULL. */
 PGresult *audit_query(struct audit *audit, struct pg *pg, const char *sql, struct pg_params params);
 
+/* The same for a query that yields a boolean. A failure counts as false. */
+bool audit_ask(struct audit *audit, struct pg *pg, const char *sql, struct pg_params params);
+
 /* The connection's role, quoted if need be. */
 const char *audit_role(struct audit *audit, struct pg *pg);
 
@@ -82,8 +85,7 @@ struct destination {
     struct table_name fallback; /* taken if there is no table of that name */
     bool creatable;             /* the clone makes it if it is missing */
     bool filled;                /* the clone expects it to be empty */
-    bool history;               /* only ever gets inserts */
-    bool missing;               /* found out by audit_destinations */
+    bool to_be_created;         /* found out by audit_destinations */
 };
 
 struct destinations {

@@ -1,4 +1,4 @@
-/* The rights on one endpoint's tables, and the rows that they already hold. */
+/* Which of an endpoint's tables are missing and can be made, and which already hold rows. */
 #include "command/audit.h"
 
 #include <stdlib.h>
@@ -10,19 +10,16 @@ enum {
     PROBES_AT_ONCE = 100
 };
 
-/* Follows the destinations. "right" is the GRANT that it takes to use the schema, if one is due. */
+/* Follows the destinations. A table that cannot be read is among the plan's problems. */
 static const char facts_sql[] =
     ") SELECT w.nth, coalesce(f.nspname, w.schema), f.relname, f.relkind = 'p',"
-    " (SELECT string_agg(p, ', ') FROM unnest(CASE WHEN w.history THEN '{INSERT}'"
-    "   ELSE '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}' END::text[]) p"
-    "  WHERE NOT has_table_privilege(f.oid, p)), row_security_active(f.oid),"
+    " f.relkind IN ('r', 'p') AND has_schema_privilege(n.oid, 'USAGE')"
+    "  AND has_table_privilege(f.oid, 'SELECT') AND NOT row_security_active(f.oid),"
     " CASE WHEN n.oid IS NULL THEN"
     "   CASE WHEN NOT has_database_privilege(current_database(), 'CREATE')"
     "    THEN format('CREATE ON DATABASE %I', current_database()) END"
-    "  WHEN f.oid IS NULL AND NOT has_schema_privilege(n.oid, 'CREATE')"
-    "   THEN format('USAGE, CREATE ON SCHEMA %I', n.nspname)"
-    "  WHEN NOT has_schema_privilege(n.oid, 'USAGE')"
-    "   THEN format('USAGE ON SCHEMA %I', n.nspname) END AS \"right\""
+    "  WHEN NOT (has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE'))"
+    "   THEN format('USAGE, CREATE ON SCHEMA %I', n.nspname) END"
     " FROM wanted w LEFT JOIN LATERAL (SELECT c.oid, s.nspname, c.relname, c.relkind"
     "  FROM (VALUES (1, w.schema, w.name), (2, w.other_schema, w.other_name)) v (rank, schema, "
     "name)"
@@ -36,9 +33,8 @@ enum fact {
     FACT_SCHEMA,
     FACT_TABLE, /* NULL if it is missing */
     FACT_PARTITIONED,
-    FACT_LACKING,
-    FACT_ROW_SECURITY,
-    FACT_SCHEMA_RIGHT,
+    FACT_READABLE,
+    FACT_RIGHT_TO_CREATE, /* the one that is lacking */
 };
 
 struct probe {
@@ -63,14 +59,14 @@ static PGresult *query_facts(struct visit *visit, size_t endpoint, const struct 
     struct buf sql = {0};
     size_t wanted = 0;
 
-    buf_add_text(&sql, "WITH wanted (nth, history, schema, name, other_schema, other_name)"
+    buf_add_text(&sql, "WITH wanted (nth, schema, name, other_schema, other_name)"
                        " AS (VALUES");
     for (size_t i = 0; i < list->count; i++) {
         const struct destination *item = &list->items[i];
 
         if (item->endpoint == endpoint) {
-            buf_printf(&sql, "%s(%zu, %s, %s, %s, %s, %s)", wanted++ > 0 ? "," : "", i,
-                       item->history ? "true" : "false", sql_literal(&scratch, item->name.schema),
+            buf_printf(&sql, "%s(%zu, %s, %s, %s, %s)", wanted++ > 0 ? "," : "", i,
+                       sql_literal(&scratch, item->name.schema),
                        sql_literal(&scratch, item->name.name),
                        sql_literal(&scratch, item->fallback.schema),
                        sql_literal(&scratch, item->fallback.name));
@@ -91,61 +87,38 @@ static bool first_sight(struct visit *visit, const char *qualifier, const char *
     return lookup_add(&visit->seen, &visit->audit->arena, qualifier, name, visit) == NULL;
 }
 
-static bool judge_schema(struct visit *visit, const PGresult *facts, int row)
+static void judge_creation(struct visit *visit, const PGresult *facts, int row)
 {
-    const char *right = PQgetvalue(facts, row, FACT_SCHEMA_RIGHT);
+    const char *right = PQgetvalue(facts, row, FACT_RIGHT_TO_CREATE);
 
     if (right[0] != '\0' && first_sight(visit, "", right)) {
         error_hint(problems_add(&visit->audit->problems,
-                                "role %s may not %s tables in schema \"%s\" on the %s", visit->role,
-                                PQgetisnull(facts, row, FACT_TABLE) ? "create" : "use",
-                                PQgetvalue(facts, row, FACT_SCHEMA), pg_label(visit->pg)),
+                                "role %s may not create tables in schema \"%s\" on the %s",
+                                visit->role, PQgetvalue(facts, row, FACT_SCHEMA),
+                                pg_label(visit->pg)),
                    "GRANT %s TO %s;", right, visit->role);
     }
-    return right[0] == '\0';
-}
-
-/* Returns whether the table can be read. */
-static bool judge_rights(struct visit *visit, struct table_name name, const PGresult *facts,
-                         int row)
-{
-    struct audit *audit = visit->audit;
-    const char *display = sql_display(&audit->arena, name.schema, name.name);
-    const char *lacking = PQgetvalue(facts, row, FACT_LACKING);
-    bool row_security = pg_bool(facts, row, FACT_ROW_SECURITY);
-
-    if (lacking[0] != '\0') {
-        error_hint(problems_add(&audit->problems, "role %s lacks rights on table %s of the %s",
-                                visit->role, display, pg_label(visit->pg)),
-                   "GRANT %s ON %s TO %s;", lacking,
-                   sql_qualified(&audit->arena, name.schema, name.name), visit->role);
-    }
-    if (row_security) {
-        error_hint(problems_add(&audit->problems,
-                                "row security restricts role %s on table %s of the %s", visit->role,
-                                display, pg_label(visit->pg)),
-                   "ALTER ROLE %s BYPASSRLS;", visit->role);
-    }
-    return !row_security && strstr(lacking, "SELECT") == NULL;
 }
 
 static void judge(struct visit *visit, struct destination *item, const PGresult *facts, int row)
 {
     struct audit *audit = visit->audit;
 
-    item->missing = PQgetisnull(facts, row, FACT_TABLE);
-    if (item->missing && !item->creatable) {
+    if (PQgetisnull(facts, row, FACT_TABLE)) {
+        item->to_be_created = item->creatable;
+        if (item->to_be_created) {
+            judge_creation(visit, facts, row);
+        }
         return;
     }
-    bool reachable = judge_schema(visit, facts, row);
     struct table_name name = {arena_text(&audit->arena, PQgetvalue(facts, row, FACT_SCHEMA)),
                               arena_text(&audit->arena, PQgetvalue(facts, row, FACT_TABLE))};
 
-    if (item->missing || !first_sight(visit, name.schema, name.name)) {
+    if (!first_sight(visit, name.schema, name.name)) {
         return;
     }
     *ARRAY_PUSH(audit->targets, audit->target_count) = name;
-    if (judge_rights(visit, name, facts, row) && reachable && item->filled &&
+    if (item->filled && pg_bool(facts, row, FACT_READABLE) &&
         lookup_find(&visit->claimed, name.schema, name.name) == NULL) {
         *ARRAY_PUSH(visit->probes, visit->probe_count) =
             (struct probe){name, pg_bool(facts, row, FACT_PARTITIONED)};

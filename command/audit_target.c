@@ -15,22 +15,21 @@ enum {
     GRANT_SET_VERSION = 150000
 };
 
-static struct plan *build_plan(struct audit *audit, const struct target_terms *terms,
+static struct plan *build_plan(struct audit *audit, const struct source_config *claimant,
                                struct error *err)
 {
     const struct source_config *config = audit->ends.config;
-    struct source_config surveyor = *config;
-
-    /* The tables of a stream that is being replaced are not shared with it. */
-    surveyor.stream = terms->claimant->stream;
-
-    struct survey_inputs inputs = {&surveyor, &audit->definitions, &audit->states,
+    struct source_config as_claimant = *config;
+    struct survey_inputs inputs = {&as_claimant, &audit->definitions, &audit->states,
                                    audit->ends.endpoints};
     bool by_table = config->import.method == START_PAUSED
                         ? config->import.resume_method == METHOD_TABLE
                         : config->import.method == START_TABLE;
     struct layout_choice layout = {.method = by_table ? METHOD_TABLE : METHOD_TRANSACTION};
     struct buf survey = {0};
+
+    as_claimant.stream = claimant->stream;
+
     struct plan *plan = plan_survey(&inputs, &survey, err)
                             ? plan_build(config, buf_slice(&survey), layout, err)
                             : NULL;
@@ -50,7 +49,6 @@ static struct destination *add_destination(const struct audit *audit, struct des
         .name = name,
         .fallback = name,
         .filled = audit_awaits_clone(audit, source->relation) && mode != LOAD_HISTORY,
-        .history = mode == LOAD_HISTORY,
     };
     return added;
 }
@@ -105,6 +103,13 @@ static void list_destinations(const struct audit *audit, const struct import_def
     }
 }
 
+static bool starts_as_replica(struct audit *audit)
+{
+    return audit_ask(audit, audit->ends.endpoints[0],
+                     "SELECT current_setting('session_replication_role') = 'replica'",
+                     PG_NO_PARAMS);
+}
+
 /* "relations" is an array of the source's tables that the clone will copy the definitions of. */
 static void audit_future_triggers(struct audit *audit, const char *relations)
 {
@@ -143,9 +148,15 @@ static void audit_creation(struct audit *audit, const struct destinations *list)
 
     buf_add_char(&relations, '{');
     for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i].missing && list->items[i].creatable) {
-            buf_printf(&relations, "%s%" PRIu32, audit->tables_to_create++ > 0 ? "," : "",
-                       list->items[i].source->relation);
+        const struct table_def *source = list->items[i].source;
+
+        if (!list->items[i].to_be_created) {
+            continue;
+        }
+        buf_printf(&relations, "%s%" PRIu32, audit->tables_to_create++ > 0 ? "," : "",
+                   source->relation);
+        if (audit->plan != NULL) {
+            plan_await_creation(audit->plan, source->id);
         }
     }
     buf_add_char(&relations, '}');
@@ -153,29 +164,11 @@ static void audit_creation(struct audit *audit, const struct destinations *list)
         if (dump_find(PQserverVersion(pg_raw(audit->ends.source)), &audit->arena, &err) == NULL) {
             problems_keep(&audit->problems, &err);
         }
-        if (audit->plan != NULL && !audit->plan->replica_role) {
+        if (audit->plan != NULL && !audit->plan->replica_role && !starts_as_replica(audit)) {
             audit_future_triggers(audit, buf_text(&relations));
         }
     }
     buf_free(&relations);
-}
-
-/* That a table is missing is no problem if the clone will create it. */
-static void keep_plan_problems(struct audit *audit, const struct destinations *list)
-{
-    bool *excused = NEW(bool, audit->plan->id_count + 1);
-
-    for (size_t i = 0; i < list->count; i++) {
-        excused[list->items[i].source->id] = list->items[i].missing && list->items[i].creatable;
-    }
-    for (table_id id = 1; id < audit->plan->id_count; id++) {
-        const struct plan_table *table = plan_table(audit->plan, id);
-
-        if (table != NULL && table->problem != NULL && !excused[id]) {
-            problems_keep(&audit->problems, table->problem);
-        }
-    }
-    free(excused);
 }
 
 void audit_target(struct audit *audit, const struct target_terms *terms)
@@ -191,7 +184,7 @@ void audit_target(struct audit *audit, const struct target_terms *terms)
     if (!audit->ends.has_endpoints || audit->definitions.count == 0) {
         return;
     }
-    audit->plan = build_plan(audit, terms, &err);
+    audit->plan = build_plan(audit, terms->claimant, &err);
     if (audit->plan == NULL) {
         problems_keep(&audit->problems, &err);
     }
@@ -201,7 +194,7 @@ void audit_target(struct audit *audit, const struct target_terms *terms)
     }
     audit_creation(audit, &list);
     if (audit->plan != NULL) {
-        keep_plan_problems(audit, &list);
+        plan_problems(audit->plan, TXN_UNLIMITED, &audit->problems);
     }
     free(list.items);
 }

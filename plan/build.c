@@ -194,6 +194,11 @@ void plan_free(struct plan *plan)
     }
 }
 
+void plan_await_creation(struct plan *plan, table_id id)
+{
+    plan->by_id[id]->awaits_creation = true;
+}
+
 void plan_problems(const struct plan *plan, txn_number after, struct problems *problems)
 {
     struct arena arena = {0};
@@ -202,7 +207,7 @@ void plan_problems(const struct plan *plan, txn_number after, struct problems *p
     for (size_t i = 0; i < plan->definitions.count; i++) {
         struct plan_table *table = plan->by_id[plan->definitions.tables[i]->id];
 
-        if (table->problem != NULL && table->newest && table->tracked &&
+        if (table->problem != NULL && !table->awaits_creation && table->newest && table->tracked &&
             table->source->since <= after &&
             lookup_add(&told, &arena, "", table->problem->message, table) == NULL) {
             problems_keep(problems, table->problem);

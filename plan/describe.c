@@ -117,7 +117,9 @@ static void add_load(struct buf *text, const struct plan *plan, const struct pla
 
 static void add_table(struct buf *text, const struct plan *plan, const struct plan_table *table)
 {
-    if (table->load_count == 0) {
+    if (table->awaits_creation) {
+        buf_printf(text, "  %s: the clone will create it on the target\n", table->display);
+    } else if (table->load_count == 0) {
         buf_printf(text, "  %s: %s\n", table->display,
                    table->problem != NULL ? "cannot be imported"
                                           : "ignored, since the import definition leaves it out");

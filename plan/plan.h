@@ -86,6 +86,7 @@ struct plan_table {
     const char *display;
     bool newest;                 /* no later definition of the table is known */
     bool tracked;                /* the ledger lists it, and the layout has a place for it */
+    bool awaits_creation;        /* see plan_await_creation */
     source_pos cloned_at;        /* transactions whose commit starts below this are in the copy */
     const struct error *problem; /* why its changes cannot be imported; NULL if they can */
     size_t load_count;           /* 0 if it is ignored, or has a problem */
@@ -153,6 +154,9 @@ static inline const struct plan_table *plan_table(const struct plan *plan, table
  * replaced since. Any other problem matters only once a change runs into it.
  */
 void plan_problems(const struct plan *plan, txn_number after, struct problems *problems);
+
+/* For reports alone: the clone will make this table's target, so that its absence is no problem. */
+void plan_await_creation(struct plan *plan, table_id id);
 
 /* Prints how each table is imported and why, the lanes, and the number of connections. */
 void plan_describe(const struct plan *plan, FILE *stream);
