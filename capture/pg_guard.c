@@ -9,9 +9,7 @@ enum {
     HOLDER_MAX_POLLS = 300,
 };
 
-#define START_OVER                                                                             \
-    "initialize the source again: run \"penstock drop --force\", then \"penstock init\" with " \
-    "--replace."
+#define START_OVER "start over: run \"penstock stop\", then \"penstock init --force --replace\"."
 
 bool pg_guard_refuse(struct error *err)
 {

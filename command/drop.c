@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "common/workdir.h"
 #include "master/control.h"
+#include "plan/ledger.h"
 
 static bool remove_files(const struct source_config *source, struct error *err)
 {
@@ -19,6 +20,28 @@ static bool remove_files(const struct source_config *source, struct error *err)
 
     free(settings);
     return removed;
+}
+
+/* The ledger is about to forget them, and a later clone takes a table that exists to be complete.
+ */
+static void mention_owed_steps(const struct ends *ends)
+{
+    struct ledger_steps steps = {0};
+    struct arena arena = {0};
+    struct error ignored;
+
+    if (ends->endpoints[0] != NULL &&
+        ledger_read_steps(ends->endpoints[0], ends->config, &arena, &steps, &ignored) &&
+        steps.count > 0) {
+        (void)fputs("warning: the clone was unfinished, so tables that it created may lack indexes "
+                    "and constraints\n  hint: Drop those tables, or run what it still owed:\n",
+                    stderr);
+        for (size_t i = 0; i < steps.count; i++) {
+            (void)fprintf(stderr, "%s\n",
+                          steps.steps[i].phase != STEP_UNDO ? steps.steps[i].sql : "");
+        }
+    }
+    arena_free(&arena);
 }
 
 /* Prints whatever stands in the way or stays behind. */
@@ -38,6 +61,7 @@ static enum exit_status clear_ends(const struct source_config *source, bool forc
     } else if (!force && !teardown_check_imported(&ends, &err)) {
         status = command_fail(&err);
     } else {
+        mention_owed_steps(&ends);
         (void)teardown_ends(&ends, &left);
         problems_print(stderr, force ? "warning" : "error", &left);
         status = force || left.count == 0 ? EXIT_DONE : EXIT_FAILED;

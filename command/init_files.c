@@ -84,33 +84,49 @@ static bool load_if_there(const char *path, struct buf *text, bool *found, struc
     return *found || err->os_errno == ENOENT;
 }
 
-/* Without a name or a --source, the directory's only source is meant. */
-static bool choose_name(struct init *init, struct error *err)
+/* Starting over must never fall on one of several sources by default. */
+static bool choose_name(struct init *init, const glob_t *existing, struct error *err)
 {
     const struct invocation *call = init->call;
     const char *given = invocation_value(call, "name", 0);
-    glob_t existing = {0};
 
-    (void)glob(WORKDIR_SOURCES "/*.ini", 0, NULL, &existing);
     init->name = given != NULL ? given : call->source;
-    if (init->name == NULL && existing.gl_pathc == 1 &&
+    if (init->name == NULL && existing->gl_pathc > 1) {
+        error_set(err, ERROR_USAGE, "there are %zu sources", existing->gl_pathc);
+        return error_hint(err, "Say with --name which one to initialize again, or what to call a "
+                               "new one.");
+    }
+    if (init->name == NULL && existing->gl_pathc == 1 &&
         invocation_value(call, "source", 0) == NULL) {
-        const char *file = existing.gl_pathv[0] + strlen(WORKDIR_SOURCES "/");
+        const char *file = existing->gl_pathv[0] + strlen(WORKDIR_SOURCES "/");
 
         init->name = arena_copy(&init->arena, file, strlen(file) - strlen(".ini"));
     } else if (init->name == NULL) {
         init->name = FIRST_SOURCE;
     }
-    size_t count = existing.gl_pathc;
+    return settings_check_source_name(init->name, err);
+}
+
+static bool choose_paths(struct init *init, struct error *err)
+{
+    glob_t existing = {0};
+
+    (void)glob(WORKDIR_SOURCES "/*.ini", 0, NULL, &existing);
+
+    bool full = existing.gl_pathc >= MAX_SOURCES;
+    bool named = choose_name(init, &existing, err);
 
     globfree(&existing);
+    if (!named) {
+        return false;
+    }
     init->settings_path = arena_printf(&init->arena, WORKDIR_SOURCES "/%s.ini", init->name);
     init->pending_path = arena_printf(&init->arena, WORKDIR_SOURCES "/%s.pending", init->name);
-    if (count >= MAX_SOURCES && access(init->settings_path, F_OK) != 0) {
+    if (full && access(init->settings_path, F_OK) != 0) {
         error_set(err, ERROR_USAGE, "this directory has %d sources already", MAX_SOURCES);
         return error_hint(err, "Use another working directory for the rest.");
     }
-    return settings_check_source_name(init->name, err);
+    return true;
 }
 
 static const char *definition_path(struct init *init)
@@ -152,7 +168,7 @@ bool init_read(struct init *init)
     struct error err;
     bool found = false;
 
-    if (!choose_name(init, &err) ||
+    if (!choose_paths(init, &err) ||
         !load_if_there(WORKDIR_SYSTEM_FILE, system, &init->had_system, &err) ||
         !load_if_there(definition_path(init), &init->definition, &found, &err) ||
         !load_if_there(init->settings_path, settings, &found, &err) ||
