@@ -229,8 +229,7 @@ void source_table_explain_identity(const struct source_table *table, struct erro
         [IDENTITY_USABLE] = "has a usable replica identity",
         [IDENTITY_MISSING] = "has no replica identity",
         [IDENTITY_DEFERRABLE] = "has no replica identity, since its primary key is deferrable",
-        [IDENTITY_GENERATED] = "has a generated column in its replica identity, which the source "
-                               "cannot send",
+        [IDENTITY_GENERATED] = "has a replica identity with a generated column that is not sent",
     };
 
     error_set(err, ERROR_USAGE, "source table %s %s", table->display, faults[table->identity]);

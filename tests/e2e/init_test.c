@@ -129,6 +129,24 @@ static void only_chosen_leaves_are_published(void)
     ASSERT_INT(status.st_mode & 0777, 0700);
 }
 
+static void newer_sources_get_what_they_need(void)
+{
+    struct replica *replica = replica_create();
+    int major = PQserverVersion(db_connection(replica->source)) / 10000;
+
+    db_run(replica->source, "%s", keyed_table);
+    if (major >= 18) {
+        db_run(replica->source, "CREATE TABLE v (a int, b int GENERATED ALWAYS AS (a) VIRTUAL)");
+        ASSERT_INT(replica_try_init(replica, "--identity-full"), 2);
+        ASSERT_CONTAINS(replica->errors, "virtual generated column");
+    }
+    replica_init(replica, "--tables t");
+    ASSERT_TEXT(db_text(replica->source,
+                        "SELECT to_jsonb(s) ->> 'failover' FROM pg_replication_slots s"
+                        " WHERE database = current_database()"),
+                major >= 17 ? "true" : "NULL");
+}
+
 /* Leaves init waiting for its slot, with everything else done. */
 static struct program *stall_init(struct replica *replica, struct db *writer)
 {
@@ -245,7 +263,8 @@ static void the_stream_is_converted_only_between_different_encodings(void)
 }
 
 TEST_SUITE(TEST(all_problems_are_reported_at_once), TEST(wrong_requests_are_refused),
-           TEST(only_chosen_leaves_are_published), TEST(an_interrupted_init_leaves_nothing),
+           TEST(only_chosen_leaves_are_published), TEST(newer_sources_get_what_they_need),
+           TEST(an_interrupted_init_leaves_nothing),
            TEST(the_next_init_cleans_up_after_a_killed_one),
            TEST(applications_do_not_queue_behind_init), TEST(installations_can_share_both_ends),
            TEST(a_definition_may_come_before_or_after),
