@@ -196,7 +196,8 @@ static void parse_conditions(struct parser *parser, struct def_conditions *condi
         }
     } while (take(parser, ",") || take(parser, "and"));
     if (looking_at(parser, "or")) {
-        parser_fail(parser, parser->token.at, "Write a load or a range for each alternative.",
+        parser_fail(parser, parser->token.at,
+                    "Give each alternative a range, or a load into a table, of its own.",
                     "conditions cannot be joined by \"or\"");
     }
 }
@@ -253,17 +254,30 @@ static void parse_load_options(struct parser *parser, struct def_load *load)
     }
 }
 
+/* A row that went from one filter to the other could be inserted first and then deleted. */
+static void check_twins(struct parser *parser, const struct def_load *earlier,
+                        const struct def_load *load)
+{
+    if (table_name_equal(earlier->target.name, load->target.name) && load->mode != LOAD_HISTORY &&
+        earlier->filter.count + load->filter.count > 0) {
+        parser_fail(
+            parser, load->target.at, "Give each filter a target table of its own.",
+            "the load in line %zu has the same source and target, so neither can have a filter",
+            earlier->at.line);
+    }
+}
+
 static void register_load(struct parser *parser, struct def_load *load)
 {
     struct import_def *def = parser->def;
-    struct def_load *last = lookup_add(&def->load_by_source, parser->arena,
-                                       load->source.name.schema, load->source.name.name, load);
+    struct def_load *earlier = lookup_add(&def->load_by_source, parser->arena,
+                                          load->source.name.schema, load->source.name.name, load);
 
-    while (last != NULL && last->next != NULL) {
-        last = last->next;
-    }
-    if (last != NULL) {
-        last->next = load;
+    for (; earlier != NULL && earlier != load; earlier = earlier->next) {
+        check_twins(parser, earlier, load);
+        if (earlier->next == NULL) {
+            earlier->next = load;
+        }
     }
     lookup_add(&def->load_by_target, parser->arena, load->target.name.schema,
                load->target.name.name, load);

@@ -158,7 +158,7 @@ static bool build(struct builder *builder, struct slice survey, struct layout_ch
         return false;
     }
     add_tables(builder);
-    layout_note_ties(builder);
+    layout_find_ties(builder);
     for (size_t i = 0; i < builder->target_count; i++) {
         target_settle(builder, builder->targets[i]);
     }

@@ -56,6 +56,13 @@ struct target {
     struct load **loads;
 };
 
+/* A foreign key that is enforced during import. */
+struct tie {
+    const struct target *one;
+    const struct target *other;
+    const char *foreign_key;
+};
+
 struct builder {
     struct plan *plan;
     struct arena *kept; /* the plan's */
@@ -68,6 +75,8 @@ struct builder {
     struct target **targets;
     struct lookup target_by_name;
     struct lookup first_definitions; /* by source name */
+    size_t tie_count;
+    struct tie *ties;
 
     size_t routing_count;
     struct routing **routings;
@@ -134,7 +143,7 @@ void split_apply(const struct builder *builder, const struct target *target);
 
 /* layout.c */
 bool layout_begin(struct builder *builder, struct layout_choice choice, struct error *err);
-void layout_note_ties(const struct builder *builder); /* before target_settle */
+void layout_find_ties(struct builder *builder); /* before target_settle */
 bool layout_finish(struct builder *builder, struct error *err);
 uint32_t layout_add_lane(const struct builder *builder, const char *name, size_t endpoint);
 struct routing *layout_add_routing(struct builder *builder, bool hashed);

@@ -80,7 +80,8 @@ static const char types_sql[] = WITH_TABLES
     " WHERE t.typtype = 'd' OR e.oid IS NOT NULL"
     ") SELECT DISTINCT ON (1, 2) p.declared, p.declared_modifier, n.nspname, t.typname, p.modifier,"
     " p.is_array, format('%s.%I', o.typnamespace::regnamespace, o.typname),"
-    " format_type(o.oid, CASE WHEN t.oid IN (o.oid, o.typelem) THEN p.modifier ELSE -1 END)"
+    " format_type(o.oid, CASE WHEN t.oid IN (o.oid, o.typelem) THEN p.modifier ELSE -1 END),"
+    " t.typtype = 'e'"
     " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = t.typnamespace"
     " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
 
@@ -92,6 +93,7 @@ static bool decode_type(struct decoder *decoder, const char *const *cells)
                                     is_true(cells[5])};
     type->sql_base_type = cells[6];
     type->sql_type = cells[7];
+    type->is_enum = is_true(cells[8]);
     lookup_add(&decoder->types, decoder->arena, cells[0], cells[1], type);
     return true;
 }
@@ -226,7 +228,7 @@ static const struct query {
     int cell_count;
     bool (*decode)(struct decoder *decoder, const char *const *cells);
 } queries[] = {
-    {tables_sql, 9, decode_table},   {types_sql, 8, decode_type},
+    {tables_sql, 9, decode_table},   {types_sql, 9, decode_type},
     {columns_sql, 9, decode_column}, {indexes_sql, 8, decode_index_column},
     {hooks_sql, 5, decode_hook},     {partitions_sql, 2, decode_partition},
     {enums_sql, 2, decode_enum},

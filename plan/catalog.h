@@ -10,6 +10,7 @@ struct catalog_type {
     struct base_type base;
     const char *sql_base_type;
     const char *sql_type;
+    bool is_enum;
 };
 
 struct catalog_column {

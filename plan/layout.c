@@ -174,11 +174,22 @@ static bool check_groups_used(const struct builder *builder, struct error *err)
     return true;
 }
 
-typedef bool tie_visitor(const struct builder *builder, const struct target *target,
-                         struct target *other, const struct catalog_hook *hook, struct error *err);
+/* The checks at one end of a foreign key read the other end, so that must keep in step too. */
+static void add_tie(struct builder *builder, const struct target *target,
+                    const struct catalog_hook *hook, struct table_name name)
+{
+    struct target *other = lookup_find(&builder->target_by_name, name.schema, name.name);
 
-/* Visits each pair of targets that a foreign key ties together during import. */
-static bool visit_ties(const struct builder *builder, tie_visitor *visit, struct error *err)
+    if (other != NULL) {
+        *ARENA_PUSH(builder->scratch, builder->ties, builder->tie_count) =
+            (struct tie){target, other, hook->name};
+        other->public->ordered = true;
+        other->public->remark =
+            arena_printf(builder->kept, "foreign key \"%s\" acts during import", hook->name);
+    }
+}
+
+void layout_find_ties(struct builder *builder)
 {
     for (size_t i = 0; i < builder->target_count; i++) {
         const struct target *target = builder->targets[i];
@@ -189,51 +200,30 @@ static bool visit_ties(const struct builder *builder, tie_visitor *visit, struct
             if (hook->other == NULL || !target_hook_fires(builder, hook)) {
                 continue;
             }
-            for (size_t k = 0; k <= hook->other->partition_count; k++) {
-                struct table_name name =
-                    (k == 0 ? hook->other : hook->other->partitions[k - 1])->name;
-                struct target *other =
-                    lookup_find(&builder->target_by_name, name.schema, name.name);
-
-                if (other != NULL && !visit(builder, target, other, hook, err)) {
-                    return false;
-                }
+            add_tie(builder, target, hook, hook->other->name);
+            for (size_t k = 0; k < hook->other->partition_count; k++) {
+                add_tie(builder, target, hook, hook->other->partitions[k]->name);
             }
         }
     }
-    return true;
 }
 
-/* The checks at one end of a foreign key read the other end, so that must keep in step too. */
-static bool order_other_end(const struct builder *builder, const struct target *target,
-                            struct target *other, const struct catalog_hook *hook,
-                            struct error *err)
+static bool check_ties(const struct builder *builder, struct error *err)
 {
-    (void)target;
-    (void)err;
-    other->public->ordered = true;
-    other->public->remark =
-        arena_printf(builder->kept, "foreign key \"%s\" acts during import", hook->name);
-    return true;
-}
+    for (size_t i = 0; i < builder->tie_count; i++) {
+        const struct target *one = builder->ties[i].one;
+        const struct target *other = builder->ties[i].other;
 
-void layout_note_ties(const struct builder *builder)
-{
-    (void)visit_ties(builder, order_other_end, NULL);
-}
-
-static bool check_together(const struct builder *builder, const struct target *target,
-                           struct target *other, const struct catalog_hook *hook, struct error *err)
-{
-    if (target->placement.routing->lanes[0] == other->placement.routing->lanes[0]) {
-        return true;
+        if (one->placement.routing->lanes[0] != other->placement.routing->lanes[0]) {
+            error_set(err, ERROR_USAGE,
+                      "tables %s and %s are in different groups, but foreign key \"%s\" is "
+                      "enforced during import",
+                      one->public->display, other->public->display, builder->ties[i].foreign_key);
+            error_hint(err, "Put both in one group.");
+            return import_def_locate(builder->def, one->at.line > 0 ? one->at : other->at, err);
+        }
     }
-    error_set(err, ERROR_USAGE,
-              "tables %s and %s are in different groups, but foreign key \"%s\" is enforced during "
-              "import",
-              target->public->display, other->public->display, hook->name);
-    error_hint(err, "Put both in one group.");
-    return import_def_locate(builder->def, target->at.line > 0 ? target->at : other->at, err);
+    return true;
 }
 
 static bool refuse_split(const struct builder *builder, const struct target *target,
@@ -266,7 +256,7 @@ static bool place_by_groups(struct builder *builder, struct error *err)
     }
     return check_groups_used(builder, err) &&
            check_lane_count(builder, def->groups[def->group_count - 1], err) &&
-           visit_ties(builder, check_together, err);
+           check_ties(builder, err);
 }
 
 /* What cannot be split is dealt out whole. Triggers may read each other's tables: they share a

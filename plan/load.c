@@ -18,7 +18,7 @@ static bool check_type(const struct builder *builder, const struct load *load,
                        const struct column_def *source, const struct catalog_column *column,
                        struct error *err)
 {
-    if (types_keep_values(source->base, column->type->base)) {
+    if (types_keep_values(source->base, column->type)) {
         return true;
     }
     const char *type = types_display(builder->scratch, source->base);

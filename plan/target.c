@@ -54,8 +54,8 @@ static bool check_hooks(const struct builder *builder, struct plan_target *targe
             error_set(err, ERROR_OPERATOR, "rule \"%s\" of table %s would rewrite what is imported",
                       hook->name, target->display);
             return error_hint(err,
-                              "To have it apply to other sessions only, run on the target: ALTER "
-                              "TABLE %s ENABLE RULE %s;",
+                              "To keep it for other sessions only, on the target, run: ALTER TABLE "
+                              "%s ENABLE RULE %s;",
                               target->sql_name, sql_name(builder->scratch, hook->name));
         }
         target->ordered = true;

@@ -103,16 +103,23 @@ static bool modifier_keeps_values(struct base_type source, struct base_type targ
     return !types_among(target, TIMES "interval ") || precision_of(target) >= precision_of(source);
 }
 
-static bool is_safe_pair(struct base_type source, struct base_type target)
+static bool is_safe_pair(struct base_type source, const struct catalog_type *type)
 {
+    struct base_type target = type->base;
+
     for (size_t i = 0; i < COUNT_OF(safe_pairs); i++) {
         if (types_among(source, safe_pairs[i].sources) &&
             types_among(target, safe_pairs[i].targets)) {
             return true;
         }
     }
-    /* An enum or the like that has another name here, or that the source keeps as text. */
-    return !is_builtin(target) && (!is_builtin(source) || types_among(source, STRINGS));
+    if (is_builtin(target)) {
+        return false;
+    }
+    /* An extension may lie in another schema here. Enums and citext keep the text that they take.
+     */
+    return strcmp(source.name, target.name) == 0 || type->is_enum ||
+           strcmp(target.name, "citext") == 0;
 }
 
 /* PostgreSQL refuses a string that is too long, unless all that it would cut is blanks. */
@@ -129,13 +136,15 @@ static bool may_cut(const struct base_type *source, struct base_type target)
     return !only_padding && (source->modifier < 0 || source->modifier > target.modifier);
 }
 
-bool types_keep_values(struct base_type source, struct base_type target)
+bool types_keep_values(struct base_type source, const struct catalog_type *type)
 {
+    struct base_type target = type->base;
+
     if (types_among(target, STRINGS)) {
         return !target.is_array || (source.is_array && !may_cut(&source, target));
     }
     return source.is_array == target.is_array &&
-           (same_type(source, target) || is_safe_pair(source, target)) &&
+           (same_type(source, target) || is_safe_pair(source, type)) &&
            modifier_keeps_values(source, target);
 }
 

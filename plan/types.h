@@ -9,7 +9,7 @@
 bool types_among(struct base_type type, const char *names);
 
 /* Whether each value arrives whole or is refused, by PostgreSQL or by types_length_limit. */
-bool types_keep_values(struct base_type source, struct base_type target);
+bool types_keep_values(struct base_type source, const struct catalog_type *type);
 
 /* The number of characters that each value must be checked against; 0 for no check. */
 int32_t types_length_limit(const struct base_type *source, struct base_type target);
