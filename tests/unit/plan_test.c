@@ -39,7 +39,7 @@ static void keys_come_from_sound_indexes(void)
     ASSERT_TEXT(key_of(p, "loose"), "unique a");
     CU_ASSERT(planning_load(p, "pk")->foldable && planning_load(p, "pk")->replaceable);
     CU_ASSERT(planning_load(p, "loose")->verbatim && !planning_load(p, "loose")->replaceable);
-    CU_ASSERT(!planning_load(p, "late")->foldable);
+    CU_ASSERT(!planning_load(p, "log")->foldable);
     ASSERT_INT(planning_load(p, "loose")->columns[0].form, FORM_INT8);
     ASSERT_CONTAINS(planning_map(p, "log", "ABSENT", NULL), "does not say which row");
 
