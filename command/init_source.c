@@ -13,6 +13,7 @@
 
 #define SQLSTATE_LOCK_TIMEOUT "55P03"
 #define SQLSTATE_DEADLOCK "40P01"
+#define SQLSTATE_NO_FREE_SLOT "53400"
 
 /*
  * For SHARE UPDATE EXCLUSIVE, which holds up no query. Long enough for the server to make an
@@ -176,6 +177,9 @@ bool init_create_slot(struct init *init, source_pos *position, struct error *err
                            : NULL;
 
     if (result == NULL) {
+        if (error_is_sqlstate(err, SQLSTATE_NO_FREE_SLOT)) {
+            error_hint(err, "Others have just taken the last ones. Raise max_replication_slots.");
+        }
         return error_context(err, "could not create the replication slot");
     }
     *position = pg_lsn(result, 0, 0);
