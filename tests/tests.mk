@@ -14,7 +14,8 @@ TARGET_PG_BINDIR ?= $(PG_BINDIR)
 
 SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SUPPORT_LIBRARY := $(BUILD)/libsupport.a
-SUPPORT_ENVIRONMENT = PENSTOCK='$(abspath $(BUILD)/penstock)' PG_BINDIR='$(PG_BINDIR)' \
+SUPPORT_ENVIRONMENT = PATH='$(PG_BINDIR)':"$$PATH" \
+	PENSTOCK='$(abspath $(BUILD)/penstock)' PG_BINDIR='$(PG_BINDIR)' \
 	TARGET_PG_BINDIR='$(TARGET_PG_BINDIR)' CLUSTER_CACHE='$(abspath $(CLUSTER_CACHE))'
 CLUSTER_CACHE ?= $(BUILD)/clusters
 
