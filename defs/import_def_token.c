@@ -17,6 +17,7 @@ enum {
 };
 
 static const char digits[] = "0123456789";
+static const char no_break_space[] = "\xC2\xA0";
 
 static bool is_continuation(char byte)
 {
@@ -178,6 +179,12 @@ static void skip_block_comment(struct parser *parser)
     } while (depth > 0);
 }
 
+/* Text that is pasted from a web page has these where it shows blanks. */
+static bool at_no_break_space(const char *text)
+{
+    return strncmp(text, no_break_space, strlen(no_break_space)) == 0;
+}
+
 static void skip_blanks(struct parser *parser)
 {
     while (!parser->failed) {
@@ -186,6 +193,8 @@ static void skip_blanks(struct parser *parser)
             skip(parser, strcspn(rest(parser), "\r\n"));
         } else if (strncmp(rest(parser), "/*", 2) == 0) {
             skip_block_comment(parser);
+        } else if (at_no_break_space(rest(parser))) {
+            skip(parser, strlen(no_break_space));
         } else {
             return;
         }
@@ -217,7 +226,8 @@ static size_t word_length(const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;
 
-    while (!isascii(*at) || isalnum(*at) || *at == '_' || *at == '$') {
+    while ((!isascii(*at) || isalnum(*at) || *at == '_' || *at == '$') &&
+           !at_no_break_space((const char *)at)) {
         at++;
     }
     return (size_t)((const char *)at - text);

@@ -276,23 +276,29 @@ static bool read_rows(struct pg *pg, const struct query *query, struct pg_params
     return true;
 }
 
+/*
+ * The catalog's statistics are stale just when it matters, after many tables were created, and a
+ * nested loop that is chosen by them takes quadratic time.
+ */
 bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *out,
                   struct error *err)
 {
+    static const char begin[] =
+        "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL enable_nestloop = off";
     char *schemas = memory_printf("{%s}", buf_text(&request->schemas));
     char *names = memory_printf("{%s}", buf_text(&request->names));
-    bool succeeded = true;
+    bool succeeded = pg_run(pg, begin, PG_NO_PARAMS, err);
+    struct error ignored;
 
     for (size_t i = 0; succeeded && i < COUNT_OF(queries); i++) {
         succeeded = read_rows(pg, &queries[i], PG_PARAMS(schemas, names), out, err);
     }
     free(schemas);
     free(names);
-    return succeeded;
+    return pg_run(pg, "ROLLBACK", PG_NO_PARAMS, succeeded ? err : &ignored) && succeeded;
 }
 
-bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog,
-                    struct error *err)
+bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog)
 {
     struct decoder decoder = {.catalog = catalog, .arena = arena};
     const char *cells[MAX_CELLS];
@@ -303,8 +309,7 @@ bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *cata
                 cells[cell] = scan_string(scan);
             }
             if (scan->failed || !queries[i].decode(&decoder, cells)) {
-                return error_set(err, ERROR_RETRY,
-                                 "the target's tables changed while they were being surveyed");
+                return false;
             }
         }
     }

@@ -100,9 +100,8 @@ void catalog_request_free(struct catalog_request *request);
 bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *out,
                   struct error *err);
 
-/* The strings point into the bytes. Fails if the catalog changed while it was being read. */
-bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog,
-                    struct error *err);
+/* The strings point into the bytes. False if they are not a catalog. */
+bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog);
 
 /* Both return NULL if there is none. */
 struct catalog_table *catalog_table(const struct catalog *catalog, struct table_name name);

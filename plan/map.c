@@ -112,16 +112,16 @@ static void add_op(const struct mapping *mapping, enum row_action action, const 
     mapping->result->ops[mapping->result->count++] = (struct row_op){action, match, values};
 }
 
-/* A generated column is never written, so it is never missed. NULL if the row is whole. */
-static const struct plan_column *find_absent(const struct plan_load *load,
-                                             const struct value *values)
+/* column_count if the row is whole. A generated column is never written, so it is never missed. */
+static size_t find_absent(const struct plan_load *load, const struct value *values)
 {
-    for (size_t i = 0; i < load->column_count; i++) {
-        if (values[i].length == VALUE_ABSENT && !load->columns[i].generated) {
-            return &load->columns[i];
-        }
+    size_t i = 0;
+
+    while (i < load->column_count &&
+           (values[i].length != VALUE_ABSENT || load->columns[i].generated)) {
+        i++;
     }
-    return NULL;
+    return i;
 }
 
 static bool key_changes(const struct plan_load *load, struct row_op op)
@@ -157,7 +157,8 @@ static void map_merge(const struct mapping *mapping)
 
     if (op.action == ROW_DELETE) {
         add_op(mapping, ROW_TRY_DELETE, op.match, NULL);
-    } else if (op.action == ROW_UPDATE && find_absent(mapping->load, op.values) != NULL) {
+    } else if (op.action == ROW_UPDATE &&
+               find_absent(mapping->load, op.values) < mapping->load->column_count) {
         add_op(mapping, ROW_UPDATE, op.match, op.values);
     } else {
         if (op.action == ROW_UPDATE && key_changes(mapping->load, op)) {
@@ -259,7 +260,7 @@ static bool check_lengths(const struct plan_load *load, const struct value *valu
 static bool check_op(const struct mapping *mapping, const struct row_op *op, struct error *err)
 {
     const struct plan_load *load = mapping->load;
-    const struct plan_column *absent = op->match == NULL ? find_absent(load, op->values) : NULL;
+    size_t absent = op->match == NULL ? find_absent(load, op->values) : load->column_count;
 
     if (op->match != NULL && load->match == MATCH_NONE) {
         error_set(err, ERROR_OPERATOR, "the source does not say which row of %s it changed",
@@ -268,11 +269,11 @@ static bool check_op(const struct mapping *mapping, const struct row_op *op, str
     }
     for (size_t i = 0; op->match != NULL && i < load->key_count; i++) {
         if (op->match[load->key[i]].length == VALUE_ABSENT) {
-            absent = &load->columns[load->key[i]];
+            absent = load->key[i];
         }
     }
-    if (absent != NULL) {
-        return refuse_absent(mapping, absent, err);
+    if (absent < load->column_count) {
+        return refuse_absent(mapping, &load->columns[absent], err);
     }
     return load->verbatim || op->values == NULL || check_lengths(load, op->values, err);
 }

@@ -176,8 +176,8 @@ static bool decode_endpoint(struct scan *scan, struct arena *arena, struct surve
         return true;
     }
     endpoint->catalog = ARENA_NEW(arena, struct catalog, 1);
-    if (!catalog_decode(scan, arena, endpoint->catalog, err)) {
-        return false;
+    if (!catalog_decode(scan, arena, endpoint->catalog)) {
+        return damaged(err);
     }
     decode_claims(scan, endpoint->catalog);
     return true;

@@ -118,8 +118,10 @@ static size_t first_endpoint(const struct routing *routing)
     return routing != NULL ? routing->parts[0].endpoint : 0;
 }
 
-static bool check_everywhere(const struct builder *builder, struct target *target,
-                             bool only_inserts, struct error *err)
+/* Returns the table as the first database has it, or NULL on failure. */
+static const struct catalog_table *check_everywhere(const struct builder *builder,
+                                                    const struct target *target, bool only_inserts,
+                                                    struct error *err)
 {
     const struct routing *routing = target->placement.routing;
     const struct catalog_table *first = catalog_table(target->catalog, target->public->name);
@@ -132,7 +134,7 @@ static bool check_everywhere(const struct builder *builder, struct target *targe
         if (!check_access(builder, target->public, table, endpoint, err) ||
             !check_privileges(builder, target->public, table, endpoint, only_inserts, err) ||
             !check_hooks(builder, target->public, table, err)) {
-            return false;
+            return NULL;
         }
         if (table != first && !catalog_tables_agree(first, table)) {
             const struct endpoint_config *endpoints = builder->plan->config->endpoints;
@@ -140,12 +142,12 @@ static bool check_everywhere(const struct builder *builder, struct target *targe
             error_set(err, ERROR_OPERATOR, "table %s differs between the %s and the %s",
                       target->public->display, endpoints[first_endpoint(routing)].label,
                       endpoints[endpoint].label);
-            return error_hint(err, "Give it the same columns and unique indexes in both.");
+            error_hint(err, "Give it the same columns and unique indexes in both.");
+            return NULL;
         }
         target->public->holds_others = target->public->holds_others || table->claimed;
     }
-    target->table = first;
-    return true;
+    return first;
 }
 
 static void take_shape(const struct builder *builder, const struct target *target)
@@ -214,8 +216,9 @@ static struct target *add_target(struct builder *builder, struct table_name name
     target->public->name = name;
     target->public->sql_name = sql_qualified(builder->kept, name.schema, name.name);
     target->public->display = builder_display(builder, name);
-    if (check_everywhere(builder, target, statement != NULL && statement->mode == LOAD_HISTORY,
-                         &err)) {
+    target->table = check_everywhere(builder, target,
+                                     statement != NULL && statement->mode == LOAD_HISTORY, &err);
+    if (target->table != NULL) {
         take_shape(builder, target);
     } else {
         if (statement != NULL) {

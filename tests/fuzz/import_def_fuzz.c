@@ -17,7 +17,8 @@ static void compare_with_itself(const struct import_def *def, struct def_conditi
 
     written.comparison = COMPARE_EQUAL;
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        struct column_def column = {"c", .base = {"pg_catalog", types[i], -1}, .identity = true};
+        struct column_def column = {"c", .base = {"pg_catalog", types[i], -1, false},
+                                    .identity = true};
         struct table_def table = {.column_count = 1, .columns = &column};
         struct condition_subject subject = {.source = &table};
         bool holds = false;

@@ -85,7 +85,7 @@ static void spelling_is_as_free_as_in_sql(void)
 {
     const struct import_def *def =
         parse("\xEF\xBB\xBF-- a note\r\nFORMAT T /* one /* two */ */ NAME Name NAME \"A \"\"b\"\r"
-              "Load name,load From t To \"S\" . \"timestamp\";;-- no line end");
+              "Load name,load From\u00A0t To \"S\" . \"timestamp\";;-- no line end");
 
     ASSERT_TEXT(def->formats[0]->fields[0].name.text, "name");
     ASSERT_TEXT(def->formats[0]->fields[1].name.text, "A \"b");

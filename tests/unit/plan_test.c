@@ -154,14 +154,16 @@ static void problems_come_with_their_mending(void)
     struct planning *p = planning_create(
         "CREATE TABLE ruled (a int PRIMARY KEY)",
         "CREATE TABLE missing (a int); CREATE TABLE seen (a int); CREATE TABLE strict (a int);"
-        "CREATE TABLE short (a int, \"order\" varchar(5)[]); CREATE TABLE narrow (a numeric(9,3));"
-        "CREATE TABLE made (a int, g int GENERATED ALWAYS AS (a) STORED)",
+        "CREATE TABLE short (a int, \"order\" varchar(5)[]); CREATE TABLE narrow (a numeric(9,3))",
         "CREATE VIEW seen AS SELECT 1 AS a; CREATE TABLE short (a int);"
         "CREATE TABLE strict (a int, b int NOT NULL); CREATE TABLE narrow (a numeric(9,2));"
         "CREATE TABLE made (a int, g int); CREATE RULE r AS ON INSERT TO ruled DO INSTEAD NOTHING;"
         "ALTER TABLE ruled ENABLE ALWAYS RULE r");
     struct problems problems = {0};
 
+    /* From version 18 on, stored generated columns are sent. */
+    db_run(p->source, "CREATE TABLE made (a int, g int GENERATED ALWAYS AS (a) %s)",
+           db_int(p->source, "SHOW server_version_num") >= 180000 ? "VIRTUAL" : "STORED");
     planning_build(p, "");
     plan_problems(p->plan, 0, &problems);
     ASSERT_INT(problems.count, 7);
