@@ -95,6 +95,47 @@ static void read_needs(struct parser *parser, struct archive_entry *entry)
     }
 }
 
+/*
+ * Recent minor releases keep a column option "pg_attver" for themselves. A pg_dump from before them
+ * passes it on, and a target from before them refuses it. Where it stands alone, its statement is
+ * made to do nothing: the start of that cannot be found without parsing names.
+ */
+static const char *without_column_versions(const char *sql, struct arena *arena)
+{
+    static const char option[] = "pg_attver=";
+    static const struct {
+        const char *before;
+        const char *after;
+        const char *replacement;
+    } places[] = {
+        {" SET (", ");\n", " RESET (n_distinct);\n"},
+        {" SET (", ", ", " SET ("},
+        {", ", ", ", ", "},
+        {", ", ");\n", ");\n"},
+    };
+    struct buf kept = {0};
+
+    for (const char *at = strstr(sql, option); at != NULL; at = strstr(at + 1, option)) {
+        const char *end = at + strlen(option) + strspn(at + strlen(option), "0123456789");
+
+        for (size_t i = 0; i < COUNT_OF(places); i++) {
+            size_t before = strlen(places[i].before);
+
+            if (at - sql >= (ptrdiff_t)before &&
+                memcmp(at - before, places[i].before, before) == 0 &&
+                strncmp(end, places[i].after, strlen(places[i].after)) == 0) {
+                buf_add(&kept, sql, (size_t)(at - sql) - before);
+                buf_add_text(&kept, places[i].replacement);
+                sql = end + strlen(places[i].after);
+            }
+        }
+    }
+    buf_add_text(&kept, sql);
+    sql = arena_text(arena, buf_text(&kept));
+    buf_free(&kept);
+    return sql;
+}
+
 static void read_entry(struct parser *parser, struct archive_entry *entry)
 {
     entry->id = (uint32_t)read_number(parser);
@@ -105,6 +146,9 @@ static void read_entry(struct parser *parser, struct archive_entry *entry)
     entry->kind = read_text(parser);
     entry->after_rows = read_number(parser) == SECTION_AFTER_ROWS;
     entry->sql = read_text(parser);
+    if (strcmp(entry->kind, "TABLE") == 0 || strcmp(entry->kind, "MATERIALIZED VIEW") == 0) {
+        entry->sql = without_column_versions(entry->sql, parser->arena);
+    }
     skip_texts(parser, 2); /* DROP and COPY statements */
     entry->schema = read_text(parser);
     skip_texts(parser, 2); /* tablespace, access method */

@@ -20,6 +20,7 @@ static const char shop[] =
     "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
     " person int REFERENCES people ON DELETE CASCADE, total numeric(9, 2), during int4range,"
     " EXCLUDE USING gist (during WITH &&));"
+    "ALTER TABLE orders ALTER person SET (n_distinct = 50);"
     "CREATE STATISTICS order_stats ON person, total FROM orders;"
     "CREATE TABLE visits (id int, day int, person int REFERENCES people, PRIMARY KEY (id, day))"
     " PARTITION BY RANGE (day); CREATE INDEX ON visits (person);"
@@ -105,6 +106,10 @@ static void a_whole_schema_arrives(void)
                 "-8|51|30001");
     ASSERT_TEXT(db_text(replica->target, "SELECT reltuples FROM pg_class WHERE relname = 'people'"),
                 "50");
+    ASSERT_CONTAINS(
+        db_text(replica->target,
+                "SELECT attoptions FROM pg_attribute WHERE attrelid = 'orders'::regclass"),
+        "n_distinct=50");
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*) FROM penstock.steps"), "0");
     CU_ASSERT_PTR_NULL(strstr(replica_log(replica), "warning"));
 }
