@@ -56,7 +56,10 @@ static bool lists_several_hosts(const char *conninfo)
     return several;
 }
 
-/* What stands before dbname is a default that the user's string may override. */
+/*
+ * What stands before dbname is a default that the user's string may override. PgBouncer before 1.23
+ * refuses any mention of replication, even "false".
+ */
 static PGconn *dial(const struct pg_options *options)
 {
     const char *const keywords[] = {
@@ -70,7 +73,7 @@ static PGconn *dial(const struct pg_options *options)
                                   lists_several_hosts(options->conninfo) ? "primary" : NULL,
                                   options->conninfo,
                                   options->application,
-                                  options->replication ? "database" : "false",
+                                  options->replication ? "database" : NULL,
                                   NULL};
 
     return PQconnectdbParams(keywords, values, 1);
