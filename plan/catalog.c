@@ -43,8 +43,11 @@ static const char tables_sql[] = WITH_TABLES
     " row_security_active(c.oid), has_schema_privilege(n.oid, 'USAGE'),"
     " has_any_column_privilege(c.oid, 'INSERT'),"
     " has_any_column_privilege(c.oid, 'SELECT') AND has_any_column_privilege(c.oid, 'UPDATE')"
-    "  AND has_table_privilege(c.oid, 'DELETE')"
-    " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace";
+    "  AND has_table_privilege(c.oid, 'DELETE'), unlogged"
+    " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " LEFT JOIN (SELECT top, min(member::regclass::text) AS unlogged FROM family"
+    "  JOIN pg_class ON oid = member WHERE relpersistence = 'u' AND relkind = 'r' GROUP BY top"
+    " ) u ON u.top = c.oid";
 
 static bool decode_table(struct decoder *decoder, const char *const *cells)
 {
@@ -54,6 +57,7 @@ static bool decode_table(struct decoder *decoder, const char *const *cells)
     table->is_table = is_true(cells[3]);
     table->partitioned = is_true(cells[4]);
     table->row_security = is_true(cells[5]);
+    table->sql_unlogged = cells[9][0] != '\0' ? cells[9] : NULL;
     table->privileges = (is_true(cells[6]) ? PRIVILEGE_USAGE : 0U) |
                         (is_true(cells[7]) ? PRIVILEGE_INSERT : 0U) |
                         (is_true(cells[8]) ? PRIVILEGE_CHANGE : 0U);
@@ -64,7 +68,9 @@ static bool decode_table(struct decoder *decoder, const char *const *cells)
 
 /*
  * "peeled" takes off a layer at a time: any domain, and one array. Values are cast to the type
- * under the outer domains alone, since an array of a domain compares only with its like.
+ * under the outer domains alone, since an array of a domain compares only with its like. A cast
+ * from text may be a function that does not read what the type writes, as regclass's is; the detour
+ * is a string type from which the cast is the input function.
  */
 static const char types_sql[] = WITH_TABLES
     ", peeled (declared, declared_modifier, depth, outer_type, type, modifier, is_array) AS ("
@@ -81,7 +87,11 @@ static const char types_sql[] = WITH_TABLES
     ") SELECT DISTINCT ON (1, 2) p.declared, p.declared_modifier, n.nspname, t.typname, p.modifier,"
     " p.is_array, format('%s.%I', o.typnamespace::regnamespace, o.typname),"
     " format_type(o.oid, CASE WHEN t.oid IN (o.oid, o.typelem) THEN p.modifier ELSE -1 END),"
-    " t.typtype = 'e'"
+    " t.typtype = 'e', (SELECT detour"
+    "  FROM (VALUES (1, 25, ''), (2, 1043, '::varchar'), (3, 1042, '::bpchar')) d (nth, via, "
+    "detour)"
+    "  WHERE NOT EXISTS (SELECT FROM pg_cast WHERE castsource = via AND casttarget = o.oid"
+    "   AND castmethod = 'f') ORDER BY nth LIMIT 1)"
     " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = t.typnamespace"
     " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
 
@@ -93,6 +103,7 @@ static bool decode_type(struct decoder *decoder, const char *const *cells)
                                     is_true(cells[5])};
     type->sql_base_type = cells[6];
     type->sql_type = cells[7];
+    type->sql_detour = cells[9];
     type->is_enum = is_true(cells[8]);
     lookup_add(&decoder->types, decoder->arena, cells[0], cells[1], type);
     return true;
@@ -228,7 +239,7 @@ static const struct query {
     int cell_count;
     bool (*decode)(struct decoder *decoder, const char *const *cells);
 } queries[] = {
-    {tables_sql, 9, decode_table},   {types_sql, 9, decode_type},
+    {tables_sql, 10, decode_table},  {types_sql, 10, decode_type},
     {columns_sql, 9, decode_column}, {indexes_sql, 8, decode_index_column},
     {hooks_sql, 5, decode_hook},     {partitions_sql, 2, decode_partition},
     {enums_sql, 2, decode_enum},

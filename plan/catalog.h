@@ -10,6 +10,7 @@ struct catalog_type {
     struct base_type base;
     const char *sql_base_type;
     const char *sql_type;
+    const char *sql_detour;
     bool is_enum;
 };
 
@@ -69,7 +70,9 @@ struct catalog_table {
     bool is_table;
     bool partitioned;
     bool row_security;
-    bool claimed; /* by another stream */
+    const char
+        *sql_unlogged; /* the name of an unlogged table among it and its partitions, or NULL */
+    bool claimed;      /* by another stream */
     unsigned privileges;
     size_t column_count;
     struct catalog_column **columns;

@@ -46,6 +46,7 @@ struct plan_column {
     const char
         *sql_base_type;     /* quoted and qualified, without a modifier that a cast could cut to */
     const char *sql_type;   /* with its modifier, still without domains */
+    const char *sql_detour; /* the cast that text needs ahead of either; mostly empty */
     const char *sql_equals; /* in a unique key: OPERATOR(schema.=) of the index; otherwise NULL */
     const char *sql_collation; /* in a unique key whose index has one: quoted; otherwise NULL */
     enum column_form form;

@@ -47,7 +47,8 @@ static const char *write_tag(const struct builder *builder, const struct load *l
         const struct plan_column *column = load->filled[i];
 
         if (in_tag[i]) {
-            buf_printf(&sql, "%s%s %s ", sql.length > 0 ? " AND " : "", column->sql_name,
+            buf_printf(&sql, "%s%s::%s %s ", sql.length > 0 ? " AND " : "", column->sql_name,
+                       column->sql_base_type,
                        column->sql_equals != NULL ? column->sql_equals : "=");
             sql_add_literal(&sql, column->origin->literal.data);
             *in_key = *in_key || column->in_key;

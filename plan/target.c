@@ -87,6 +87,12 @@ static bool check_access(const struct builder *builder, const struct plan_target
         return error_hint(err, "On the %s, run: GRANT USAGE ON SCHEMA %s TO %s;", label,
                           sql_name(builder->scratch, target->name.schema), role);
     }
+    if (table->sql_unlogged != NULL) {
+        error_set(err, ERROR_OPERATOR, "a crash of the %s would empty table %s, which is unlogged",
+                  label, table->sql_unlogged);
+        return error_hint(err, "On the %s, run: ALTER TABLE %s SET LOGGED;", label,
+                          table->sql_unlogged);
+    }
     if (table->row_security) {
         error_set(err, ERROR_OPERATOR, "row security would hide rows of %s on the %s from role %s",
                   target->display, label, role);

@@ -8,8 +8,10 @@ static const struct remedy {
     {LEDGER_MISCOUNT_SQLSTATE, "The row was changed or deleted on the target. Restore it"},
     {"23505", "The target has a row that the source did not have. Delete or change it"},
     {"23", "The target has a constraint that the source's row does not meet. Relax it"},
+    {"22P05", "The target's encoding lacks a character. Move to a UTF8 database"},
+    {"22021", "The value is not valid in the target's encoding. Move to an SQL_ASCII database"},
     {"22", "The target's column cannot hold the source's value. Widen its type"},
-    {"42501", "Grant the privilege to the role that imports"},
+    {"42501", "Grant the role that imports the privilege, or BYPASSRLS for row security"},
     {"42", "The target's table has changed. Make it fit the source's again"},
     {"", "Remove the cause on the target"},
 };

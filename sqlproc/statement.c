@@ -41,10 +41,8 @@ static const struct plan_column *column_of(const struct writer *w, size_t parame
 
 static void add_value_as(const struct writer *w, size_t parameter, const char *type)
 {
-    /* The cast from text to regclass is not its input function, and knows neither "-" nor OIDs. */
-    const char *detour = is_builtin(column_of(w, parameter), "regclass") ? "::bpchar" : "";
-
-    buf_printf(w->sql, "%s%zu%s::%s", w->many ? "v.c" : "$", parameter + 1, detour, type);
+    buf_printf(w->sql, "%s%zu%s::%s", w->many ? "v.c" : "$", parameter + 1,
+               column_of(w, parameter)->sql_detour, type);
 }
 
 static void add_value(const struct writer *w, size_t parameter)
@@ -83,7 +81,9 @@ static void add_unique_match(const struct writer *w)
         const struct plan_column *column = column_of(w, i);
         bool forced = w->many && i == 0 && !column->base.is_array;
 
-        buf_printf(w->sql, "%st.%s", i > 0 ? " AND " : "", column->sql_name);
+        /* The cast costs nothing, and a domain over an enum has no = without it. */
+        buf_printf(w->sql, "%st.%s::%s", i > 0 ? " AND " : "", column->sql_name,
+                   column->sql_base_type);
         if (column->sql_collation != NULL) {
             buf_printf(w->sql, " COLLATE %s", column->sql_collation);
         }

@@ -245,8 +245,9 @@ static void shared_tables_lose_only_their_own_rows(void)
         "CREATE TABLE mixed (id int PRIMARY KEY, site text); CREATE TABLE heap (id int)");
 
     planning_build(p, tagged);
-    ASSERT_TEXT(planning_purge(p, "a"), "DELETE FROM ONLY \"public\".\"both\" WHERE \"site\" "
-                                        "OPERATOR(pg_catalog.=) 'a''s'");
+    ASSERT_TEXT(planning_purge(p, "a"),
+                "DELETE FROM ONLY \"public\".\"both\" WHERE \"site\"::pg_catalog.text "
+                "OPERATOR(pg_catalog.=) 'a''s'");
     ASSERT_TEXT(planning_purge(p, "a b"), "empty public.both");
     planning_build(p, "load * from a to mixed load * from b to mixed");
     ASSERT_CONTAINS(planning_purge(p, "a"), "cannot be told from the others");
