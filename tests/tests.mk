@@ -1,5 +1,6 @@
 # make check           builds and runs the test programs
 # make check-sanitize  the same under AddressSanitizer and UBSan, in a build directory of its own
+# make check-large     runs large_test at full scale, which takes minutes and about 3 GB of disk
 # make demo            runs examples/demo
 #
 #   T=WORDS                  only the programs whose path contains one of the words
@@ -34,7 +35,7 @@ SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 SANITIZE_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,\
 	-static-libasan -static-libubsan)
 
-.PHONY: check check-programs check-sanitize demo
+.PHONY: check check-large check-programs check-sanitize demo
 
 check: check-programs
 	@$(SUPPORT_ENVIRONMENT) tests/run $(PICKED_PROGRAMS)
@@ -44,6 +45,9 @@ check-programs: $(PICKED_PROGRAMS) $(if $(findstring /e2e/,$(PICKED_PROGRAMS)),$
 check-sanitize:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitize CLUSTER_CACHE=$(CLUSTER_CACHE) \
 		CFLAGS='$(SANITIZE_CFLAGS)' LDFLAGS='$(SANITIZE_LDFLAGS)'
+
+check-large: $(BUILD)/tests/e2e/large_test $(BUILD)/penstock
+	@$(SUPPORT_ENVIRONMENT) FULL_SCALE=1 PATIENCE=900 $<
 
 demo: $(BUILD)/penstock
 	@$(SUPPORT_ENVIRONMENT) examples/demo
