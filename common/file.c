@@ -45,7 +45,7 @@ static int real_list(const char *path, directory_visitor *visit, void *context)
     return count < 0 ? -1 : 0;
 }
 
-static const struct file_system real_system = {
+const struct file_system file_system_real = {
     .open = real_open,
     .close = close,
     .read = read,
@@ -64,11 +64,11 @@ static const struct file_system real_system = {
     .list = real_list,
 };
 
-static const struct file_system *os = &real_system;
+static const struct file_system *os = &file_system_real;
 
 void file_system_use(const struct file_system *replacement)
 {
-    os = replacement != NULL ? replacement : &real_system;
+    os = replacement != NULL ? replacement : &file_system_real;
 }
 
 static const struct {

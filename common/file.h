@@ -92,6 +92,8 @@ struct file_system {
     int (*list)(const char *path, directory_visitor *visit, void *context);
 };
 
+extern const struct file_system file_system_real;
+
 /* NULL goes back to the real one. No file may be open. */
 void file_system_use(const struct file_system *replacement);
 

@@ -132,13 +132,29 @@ static bool run_session(struct reception *reception, struct error *err)
     return receiver_is_stopping() || await_import(reception, err);
 }
 
+static bool is_out_of_space(const struct error *err)
+{
+    return err->os_errno == ENOSPC || err->os_errno == EDQUOT;
+}
+
+static void advise_on_disk(struct error *err)
+{
+    if (is_out_of_space(err)) {
+        error_hint(err, "Free some space. Reception goes on by itself, and until then the source "
+                        "keeps its WAL.");
+    } else if (err->os_errno == EIO) {
+        error_hint(err, "Check the disk, then run \"penstock stop\" and \"penstock start\". What "
+                        "was not stored is fetched again.");
+    }
+}
+
 static void close_failed_queue(struct reception *reception, const struct error *cause)
 {
     struct error err;
 
     queue_writer_close(reception->writer);
     reception->writer = NULL;
-    if ((cause->os_errno == ENOSPC || cause->os_errno == EDQUOT) &&
+    if (is_out_of_space(cause) &&
         !queue_shed(&reception->options, reception->progress->released, &err)) {
         log_error(&err);
     }
@@ -162,6 +178,7 @@ static bool run_sessions(struct reception *reception, struct error *err)
         if (run_session(reception, err)) {
             continue;
         }
+        advise_on_disk(err);
         board_fault_set(&reception->board->fault, err);
         if (err->kind != ERROR_RETRY) {
             reception->board->state = RECEIVER_FAILED;

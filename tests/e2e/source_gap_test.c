@@ -264,8 +264,10 @@ static void await_standby(const struct pair *pair)
 /* A fetched slot becomes permanent once the primary's has moved past where the standby began. */
 static bool fetch_slot(const struct pair *pair)
 {
-    db_run(pair->replica->source, "SELECT pg_log_standby_snapshot()");
-    replica_do(pair->replica, "wait");
+    struct db *primary = pair->replica->source;
+
+    db_wait(primary, "SELECT confirmed_flush_lsn >= '%s' FROM pg_replication_slots WHERE failover",
+            db_text(primary, "SELECT pg_log_standby_snapshot()"));
     await_standby(pair);
     db_run(pair->standby_db, "SELECT pg_sync_replication_slots()");
     return db_int(pair->standby_db,
