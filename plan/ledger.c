@@ -44,6 +44,7 @@ static const char create_tables[] =
     "  table_name text COLLATE \"C\" NOT NULL,"
     "  state text NOT NULL,"
     "  position pg_lsn NOT NULL,"
+    "  marks integer NOT NULL DEFAULT 0,"
     "  PRIMARY KEY (stream, relation));"
     "CREATE TABLE penstock.claims ("
     "  stream text,"

@@ -107,6 +107,22 @@ bool ledger_read_tables(struct pg *pg, const struct source_config *source, struc
 bool ledger_write_tables(struct pg *pg, const struct source_config *source,
                          const struct ledger_table *tables, size_t count, struct error *err);
 
+/* A source table to clone again, or to add. It must be in the publication already. */
+struct ledger_mark {
+    relation_id relation;
+    struct table_name name; /* as it is now */
+    const char *reshape;    /* DDL for the main target; or NULL */
+};
+
+/*
+ * Puts tables in TABLE_CLONE, in the caller's transaction if there is one. From the next run on,
+ * import skips their queued changes whatever their definitions, while the cloner replaces their
+ * rows. "reshape" runs first in the transaction that does so, after that of any earlier mark that
+ * is still owed: it finds the old rows, and readers wait for its locks until the new ones are in.
+ */
+bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err);
+
 /*
  * Moves the tables in fixup whose position import has reached to tracking. If the clone has left
  * steps for that moment, they all wait for the last, and go back to TABLE_CLONE with their
@@ -130,6 +146,7 @@ bool ledger_foreign_claims(struct pg *pg, const struct source_config *source, st
 enum step_phase {
     STEP_UNDO,    /* takes an unfinished copy out of another database */
     STEP_TABLES,  /* before the rows */
+    STEP_RESHAPE, /* in the transaction that replaces the rows of one table */
     STEP_INDEXES, /* after the rows of one table */
     STEP_REST,    /* after the rows of all */
     STEP_FOREIGN_KEYS,
@@ -140,7 +157,7 @@ struct ledger_step {
     int64_t number;
     int64_t object; /* the number of the step that creates what this one belongs to */
     enum step_phase phase;
-    relation_id relation; /* for STEP_INDEXES */
+    relation_id relation; /* for STEP_RESHAPE and STEP_INDEXES */
     size_t endpoint;      /* for STEP_UNDO */
     bool required;        /* otherwise the clone may go on without it */
     const char *label;    /* "index public.orders_by_date" */

@@ -4,6 +4,10 @@
 
 #include "plan/ledger.h"
 
+/* The highest number of a step of stream $1. Those for undoing lie in a range of their own. */
+#define LAST_STEP_SQL \
+    "(SELECT greatest(max(number), 0) FROM penstock.steps WHERE stream = $1 AND phase <> 'undo')"
+
 /* Commits if the work succeeded, and otherwise rolls back, leaving err as it is. */
 bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
 

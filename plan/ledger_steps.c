@@ -6,11 +6,8 @@
 #include "common/sql.h"
 
 static const char *const phase_names[] = {
-    [STEP_UNDO] = "undo",
-    [STEP_TABLES] = "tables",
-    [STEP_INDEXES] = "indexes",
-    [STEP_REST] = "rest",
-    [STEP_FOREIGN_KEYS] = "foreign keys",
+    [STEP_UNDO] = "undo",       [STEP_TABLES] = "tables", [STEP_RESHAPE] = "reshape",
+    [STEP_INDEXES] = "indexes", [STEP_REST] = "rest",     [STEP_FOREIGN_KEYS] = "foreign keys",
 };
 
 static bool parse_phase(const char *word, enum step_phase *phase, struct error *err)

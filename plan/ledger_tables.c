@@ -83,6 +83,37 @@ bool ledger_write_tables(struct pg *pg, const struct source_config *source,
     return run_built(pg, source, &sql, err);
 }
 
+bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err)
+{
+    struct buf sql = {0};
+
+    if (count == 0) {
+        return true;
+    }
+    buf_add_text(&sql, "WITH marked (relation, s, t, reshape) AS (VALUES");
+    for (size_t i = 0; i < count; i++) {
+        buf_printf(&sql, "%s(%" PRIu32 "::oid,", i > 0 ? "," : "", marks[i].relation);
+        add_name_values(&sql, marks[i].name);
+        buf_add_char(&sql, ',');
+        sql_add_literal(&sql, marks[i].reshape != NULL ? marks[i].reshape : "");
+        buf_add_char(&sql, ')');
+    }
+    buf_add_text(&sql,
+                 "), owed AS (INSERT INTO penstock.steps"
+                 "  SELECT $1, n, n, 'reshape', relation, 0, true,"
+                 "   format('the new layout of %I.%I', s, t), reshape"
+                 "  FROM (SELECT *, " LAST_STEP_SQL " + row_number() OVER () AS n FROM marked"
+                 "   WHERE reshape <> '') m)"
+                 " INSERT INTO penstock.tables AS old"
+                 " (stream, relation, schema_name, table_name, state, position)"
+                 " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
+                 " ON CONFLICT (stream, relation) DO UPDATE SET state = 'clone', position = '0/0',"
+                 " schema_name = excluded.schema_name, table_name = excluded.table_name,"
+                 " marks = old.marks + 1");
+    return run_built(pg, source, &sql, err);
+}
+
 bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
                          struct error *err)
 {
