@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+#include "plan/ledger.h"
+
 /* pg_partition_tree would lock the partitions, and so wait for whoever holds one. */
 #define WITH_TABLES                                                                        \
     "WITH RECURSIVE wanted AS MATERIALIZED ("                                              \
@@ -43,11 +45,13 @@ static const char tables_sql[] = WITH_TABLES
     " row_security_active(c.oid), has_schema_privilege(n.oid, 'USAGE'),"
     " has_any_column_privilege(c.oid, 'INSERT'),"
     " has_any_column_privilege(c.oid, 'SELECT') AND has_any_column_privilege(c.oid, 'UPDATE')"
-    "  AND has_table_privilege(c.oid, 'DELETE'), unlogged"
-    " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace"
-    " LEFT JOIN (SELECT top, min(member::regclass::text) AS unlogged FROM family"
-    "  JOIN pg_class ON oid = member WHERE relpersistence = 'u' AND relkind = 'r' GROUP BY top"
-    " ) u ON u.top = c.oid";
+    "  AND has_table_privilege(c.oid, 'DELETE'), unlogged, " LEDGER_FINGERPRINT_SQL(
+        "c.oid") " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = "
+                 "c.relnamespace"
+                 " LEFT JOIN (SELECT top, min(member::regclass::text) AS unlogged FROM family"
+                 "  JOIN pg_class ON oid = member WHERE relpersistence = 'u' AND relkind = 'r' "
+                 "GROUP BY top"
+                 " ) u ON u.top = c.oid";
 
 static bool decode_table(struct decoder *decoder, const char *const *cells)
 {
@@ -58,6 +62,7 @@ static bool decode_table(struct decoder *decoder, const char *const *cells)
     table->partitioned = is_true(cells[4]);
     table->row_security = is_true(cells[5]);
     table->sql_unlogged = cells[9][0] != '\0' ? cells[9] : NULL;
+    table->fingerprint = cells[10];
     table->privileges = (is_true(cells[6]) ? PRIVILEGE_USAGE : 0U) |
                         (is_true(cells[7]) ? PRIVILEGE_INSERT : 0U) |
                         (is_true(cells[8]) ? PRIVILEGE_CHANGE : 0U);
@@ -239,7 +244,7 @@ static const struct query {
     int cell_count;
     bool (*decode)(struct decoder *decoder, const char *const *cells);
 } queries[] = {
-    {tables_sql, 10, decode_table},  {types_sql, 10, decode_type},
+    {tables_sql, 11, decode_table},  {types_sql, 10, decode_type},
     {columns_sql, 9, decode_column}, {indexes_sql, 8, decode_index_column},
     {hooks_sql, 5, decode_hook},     {partitions_sql, 2, decode_partition},
     {enums_sql, 2, decode_enum},

@@ -72,7 +72,8 @@ struct catalog_table {
     bool row_security;
     const char
         *sql_unlogged; /* the name of an unlogged table among it and its partitions, or NULL */
-    bool claimed;      /* by another stream */
+    const char *fingerprint; /* see ledger.h */
+    bool claimed;            /* by another stream */
     unsigned privileges;
     size_t column_count;
     struct catalog_column **columns;

@@ -69,12 +69,23 @@ static const char create_tables[] =
     "  END IF;"
     "  RETURN true;"
     "END $$;"
-    "GRANT EXECUTE ON FUNCTION penstock.miscounted TO PUBLIC;"
-    "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
-    "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane imported';"
-    "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
-    "COMMENT ON TABLE penstock.steps IS 'The statements that a clone has yet to run';"
-    "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
+    "CREATE FUNCTION penstock.unaltered(regclass, bigint) RETURNS boolean IMMUTABLE"
+    " LANGUAGE plpgsql AS $$"
+    "BEGIN"
+    "  IF " LEDGER_FINGERPRINT_SQL(
+        "$1") " <> $2 THEN"
+              "    RAISE 'table % was altered on the target during import', $1 USING ERRCODE = "
+              "'40000';"
+              "  END IF;"
+              "  RETURN true;"
+              "END $$;"
+              "GRANT EXECUTE ON FUNCTION penstock.miscounted, penstock.unaltered TO PUBLIC;"
+              "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
+              "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane "
+              "imported';"
+              "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
+              "COMMENT ON TABLE penstock.steps IS 'The statements that a clone has yet to run';"
+              "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
 
 /*
  * What belongs to another role or has dependents stays, and so does a schema that this role could
@@ -85,7 +96,7 @@ static const char drop_if_unused[] =
     "  IF EXISTS (SELECT FROM penstock.sources) THEN RETURN; END IF;"
     "  DROP TABLE penstock.format, penstock.sources, penstock.progress, penstock.tables,"
     "    penstock.claims, penstock.steps;"
-    "  DROP FUNCTION penstock.miscounted;"
+    "  DROP FUNCTION penstock.miscounted, penstock.unaltered;"
     "  IF has_database_privilege(current_database(), 'CREATE') THEN DROP SCHEMA penstock; END IF;"
     "EXCEPTION WHEN insufficient_privilege OR dependent_objects_still_exist THEN NULL;"
     "END $$";

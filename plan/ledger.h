@@ -26,6 +26,19 @@
 #define LEDGER_MISCOUNT_SQLSTATE "P0002"
 
 /*
+ * A bigint that changes with a table's columns, and with the triggers that fire during import.
+ *
+ * SELECT penstock.unaltered(table regclass, fingerprint bigint) raises an error that is worth a
+ * retry if the table has another. The function claims to be immutable, so a prepared statement runs
+ * it only when it is planned: at first, and after each change of the table.
+ */
+#define LEDGER_FINGERPRINT_SQL(table)                                                   \
+    "hashtextextended(concat(ARRAY(SELECT (attname, atttypid, atttypmod, attgenerated," \
+    " attidentity)::text FROM pg_attribute WHERE attrelid = " table " AND attnum > 0"   \
+    " ORDER BY attnum), ARRAY(SELECT (tgname, tgenabled)::text FROM pg_trigger"         \
+    " WHERE tgrelid = " table " AND tgenabled IN ('A', 'R') ORDER BY tgname)), 0)"
+
+/*
  * Moves progress rows, and yields a row for each. The parameters, all text: $1 the stream's key, $2
  * an array of lanes, $3 the transaction that they must be at, then the new place: $4 transaction,
  * $5 position (a pg_lsn: see pg_lsn_text), $6 block.

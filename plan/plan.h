@@ -23,6 +23,7 @@ struct plan_target {
     const char *display;
     bool partitioned; /* takes no ONLY, and a row's address includes its tableoid */
     bool ordered;     /* triggers fire during import, so it gets every change in source order */
+    const char **fingerprints; /* by plan_lane.database; see ledger.h */
     size_t stored_count;
     const char **stored; /* the quoted names of all its columns that are not generated */
     size_t feeder_count; /* the source tables of this stream that lead here */

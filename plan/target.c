@@ -151,6 +151,8 @@ static const struct catalog_table *check_everywhere(const struct builder *builde
             error_hint(err, "Give it the same columns and unique indexes in both.");
             return NULL;
         }
+        target->public->fingerprints[builder->survey.endpoints[endpoint].database] =
+            table->fingerprint;
         target->public->holds_others = target->public->holds_others || table->claimed;
     }
     return first;
@@ -220,6 +222,8 @@ static struct target *add_target(struct builder *builder, struct table_name name
     *target = locate(builder, name, root);
     target->public = ARENA_NEW(builder->kept, struct plan_target, 1);
     target->public->name = name;
+    target->public->fingerprints =
+        ARENA_NEW(builder->kept, const char *, builder->plan->config->endpoint_count);
     target->public->sql_name = sql_qualified(builder->kept, name.schema, name.name);
     target->public->display = builder_display(builder, name);
     target->table = check_everywhere(builder, target,

@@ -54,7 +54,7 @@ struct session *sql_lane_new_session(const struct sql_lane *lane, struct arena *
 void sql_lane_attach(struct sql_lane *lane, struct session *session)
 {
     lane->session = session;
-    lane->tables = tables_new(lane->run.plan, session);
+    lane->tables = tables_new(lane->run.plan, lane->run.plan->lanes[lane->index].database, session);
 }
 
 /* Writes an array of the lanes whose rows the batch moves, and returns how many they are. */

@@ -2,8 +2,9 @@
  * Chooses between TRUNCATE and DELETE, on the server, where the facts are.
  *
  * TRUNCATE shows an empty table to readers with older snapshots, waits for them, and is refused on
- * a table that others reference. So it is used only where it pays and nobody is reading, or where
- * the table's triggers must see the statement that the source ran.
+ * a table that others reference or that has deferred triggers pending. So it is used only where it
+ * pays and nobody is reading, or where the table's triggers must see the statement that the source
+ * ran.
  */
 #include "sqlproc/purge.h"
 
@@ -51,7 +52,8 @@ static void write_block(struct buf *block, const struct purge_step *steps, size_
                    " IF (WITH named AS (SELECT unnest(ARRAY[%s]::regclass[])::oid AS purged),"
                    " family AS (SELECT purged AS member FROM named"
                    " UNION SELECT relid FROM named, pg_partition_tree(purged))"
-                   " SELECT %s AND %s) THEN TRUNCATE %s; ELSE %s SELECT 1 INTO unused; END IF; END",
+                   " SELECT %s AND %s) THEN BEGIN TRUNCATE %s; RETURN;"
+                   " EXCEPTION WHEN object_in_use THEN END; END IF; %s SELECT 1 INTO unused; END",
                    buf_text(&names), ordered ? "true" : worth_truncating, may_truncate,
                    buf_text(&list), buf_text(&deletes));
     }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/sql.h"
 #include "sqlproc/purge.h"
 #include "sqlproc/send.h"
 
@@ -33,16 +34,21 @@ struct target {
     uint64_t fallen_until;
     uint64_t penalty_batches;
     struct target *next_busy;
+    bool written; /* by the batch at hand */
+    struct target *next_written;
+    struct statement unaltered;
 };
 
 struct tables {
     const struct plan *plan;
+    size_t database;
     struct sender sender;
     struct arena scratch;
     struct target *targets;
     table_id **definition_in_use; /* by load: a cell that the versions of one table share */
     table_id *cells;
     struct target *busy;
+    struct target *written;
     struct row_list ordered;
     struct map_times times;
     uint64_t batch_number;
@@ -50,11 +56,12 @@ struct tables {
     const struct row *unmapped; /* the change that failed before it was sent */
 };
 
-struct tables *tables_new(const struct plan *plan, struct session *session)
+struct tables *tables_new(const struct plan *plan, size_t database, struct session *session)
 {
     struct tables *tables = NEW(struct tables, 1);
 
     tables->plan = plan;
+    tables->database = database;
     tables->sender = (struct sender){.session = session, .scratch = &tables->scratch};
     tables->targets = NEW(struct target, plan->target_count);
     tables->cells = NEW(table_id, plan->id_count);
@@ -145,6 +152,11 @@ static void deal_row(struct tables *tables, struct row *row)
     const struct plan_load *load = row->load;
     struct target *target = &tables->targets[load->target->index];
 
+    if (!target->written) {
+        target->written = true;
+        target->next_written = tables->written;
+        tables->written = target;
+    }
     if (load->target->ordered) {
         row_list_add(&tables->ordered, row);
         return;
@@ -246,6 +258,28 @@ static bool send_change(struct tables *tables, const struct batch_entry *entry, 
     return deal_change(tables, entry, err);
 }
 
+/*
+ * The plan may have been made before a table was altered. This comes after the writes, whose locks
+ * keep the table as it is until the commit.
+ */
+static bool send_unaltered(struct tables *tables, struct target *target, struct error *err)
+{
+    static const struct arguments none = {0};
+    const struct plan_target *planned = tables->plan->targets[target - tables->targets];
+    struct session *session = tables->sender.session;
+
+    if (!session_is_prepared(session, &target->unaltered)) {
+        const char *sql = arena_printf(&tables->scratch, "SELECT penstock.unaltered(%s, '%s')",
+                                       sql_literal(&tables->scratch, planned->sql_name),
+                                       planned->fingerprints[tables->database]);
+
+        if (!session_prepare(session, &target->unaltered, sql, &none, NULL, err)) {
+            return false;
+        }
+    }
+    return session_execute(session, &target->unaltered, &none, NULL, err);
+}
+
 bool tables_send(struct tables *tables, struct slice entries, struct error *err)
 {
     struct scan rest = scan_of(entries);
@@ -264,7 +298,12 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
             skip_entry(&rest);
         }
     }
-    return sent && send_segment(tables, err);
+    sent = sent && send_segment(tables, err);
+    for (; tables->written != NULL; tables->written = tables->written->next_written) {
+        tables->written->written = false;
+        sent = sent && send_unaltered(tables, tables->written, err);
+    }
+    return sent;
 }
 
 bool tables_fall_back(struct tables *tables, const struct row **culprit)

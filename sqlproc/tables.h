@@ -9,7 +9,7 @@
 
 struct tables;
 
-struct tables *tables_new(const struct plan *plan, struct session *session);
+struct tables *tables_new(const struct plan *plan, size_t database, struct session *session);
 void tables_free(struct tables *tables);
 
 /*

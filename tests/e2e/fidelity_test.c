@@ -281,8 +281,30 @@ static void changes_are_queued_under_two_layouts(void)
     replica_converge(replica);
 }
 
+/* Under the old plan a key change is a delete and an insert, and any number is thought to fit. */
+static void target_altered_during_import_is_planned_anew(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, n numeric)");
+    replica_start(replica, "");
+    db_run(replica->source, "INSERT INTO t VALUES (1, 1)");
+    replica_converge(replica);
+
+    db_run(replica->target, "ALTER TABLE t ADD own text; UPDATE t SET own = 'kept'");
+    db_run(replica->source, "UPDATE t SET id = 2");
+    replica_converge(replica);
+    ASSERT_TEXT(db_text(replica->target, "SELECT own FROM t"), "kept");
+
+    db_run(replica->target, "ALTER TABLE t ALTER n TYPE numeric(9, 0)");
+    db_run(replica->source, "INSERT INTO t VALUES (3, 0.5)");
+    assert_stops(replica, "public.t", "may round or cut");
+    ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM t"), 1);
+}
+
 TEST_SUITE(TEST_EACH_FILE(in_every_form, "tests/fidelity/*.sql"), TEST(text_crosses_encodings),
            TEST(text_that_the_target_cannot_hold_stops_import),
            TEST(types_that_would_round_are_refused), TEST(values_that_do_not_fit_stop_import),
            TEST(large_table_is_truncated_unless_it_is_being_read),
-           TEST(changes_are_queued_under_two_layouts))
+           TEST(changes_are_queued_under_two_layouts),
+           TEST(target_altered_during_import_is_planned_anew))

@@ -49,8 +49,11 @@ DELETE FROM stamped WHERE id IN (TABLE ids);
 DELETE FROM watched WHERE id IN (TABLE ids);
 -- step
 TRUNCATE orders CASCADE;
+INSERT INTO watched SELECT -n FROM ids;
+TRUNCATE watched;
 -- falls back
 -- check
 SELECT count(*) = 48 AND bool_and(story = 'INSERT0 UPDATE1 UPDATE2 DELETE') FROM (
-    SELECT string_agg(concat(operation, v), ' ' ORDER BY nth) AS story FROM seen GROUP BY firing, id
+    SELECT string_agg(concat(operation, v), ' ' ORDER BY nth) AS story
+    FROM seen WHERE id > 0 GROUP BY firing, id
 ) AS stories;
