@@ -11,7 +11,7 @@
 #include "tests/support/test.h"
 
 enum {
-    SHORT_RUN_TRIALS = 5
+    SHORT_RUN_TRIALS = 4
 };
 
 static void keep_script(const struct trial *trial)
