@@ -58,16 +58,28 @@ static void converge_on(struct replica *replica, const char *query)
     ASSERT_TEXT(db_text(replica->target, "%s", query), db_text(replica->source, "%s", query));
 }
 
+/* The first line that an import session has left in the target's log and that begins so, or NULL.
+ */
+static const char *find_in_log(const struct db *target, const char *beginning)
+{
+    const char *tag = fixture_printf("] %s penstock ", target->name);
+    const char *sought = fixture_printf(" import %s", beginning);
+    char *log = scratch_read(fixture_printf("%s/log", target->cluster->directory));
+    const char *line = NULL;
+
+    while ((line = strsep(&log, "\n")) != NULL &&
+           (strstr(line, tag) == NULL || strstr(line, sought) == NULL)) {
+    }
+    return line;
+}
+
 /* A statement that fails is sent again in a simpler form, which would hide a fault in the first. */
 static void assert_no_statement_failed(const struct db *target)
 {
-    const char *tag = fixture_printf("] %s penstock ", target->name);
-    char *log = scratch_read(fixture_printf("%s/log", target->cluster->directory));
+    const char *line = find_in_log(target, "ERROR: ");
 
-    for (const char *line; (line = strsep(&log, "\n")) != NULL;) {
-        if (strstr(line, tag) != NULL && strstr(line, " import ERROR: ") != NULL) {
-            fixture_fail("%s", line);
-        }
+    if (line != NULL) {
+        fixture_fail("%s", line);
     }
 }
 
@@ -90,6 +102,7 @@ static void play(struct replica *replica, const char *query)
     }
     run_step(replica, section("step", 0), FIRST_COPIED, COPY_ROWS);
     converge_on(replica, query);
+    CU_ASSERT(find_in_log(replica->target, "LOG:  statement: COPY") != NULL);
 }
 
 static void in_every_form(void)
@@ -98,6 +111,10 @@ static void in_every_form(void)
 
     db_run(replica->source, "CREATE TEMP TABLE ids (n int); %s",
            scratch_read("tests/fidelity/samples.inc"));
+    db_run(replica->target,
+           "ALTER DATABASE %s SET log_statement = mod; ALTER DATABASE %s SET "
+           "log_parameter_max_length = 0",
+           replica->target->name, replica->target->name);
     run_section(replica->source, "both");
     run_section(replica->target, "both");
     run_section(replica->source, "source");

@@ -155,7 +155,8 @@ static void copy_of_the_working_directory_is_refused(void)
     replica_do(replica, "start");
     replica_converge(replica);
 
-    assert_refused(copy, "run --once", "copy of this working directory", "only one");
+    /* Reception or import may notice first. */
+    assert_refused(copy, "run --once", "a copy of this ", "hint: ");
     insert_rows(replica, 1);
     replica_converge(replica);
 
