@@ -27,16 +27,35 @@ static void run_cloner(const struct process *process, const struct source_config
                        (struct message){.kind = MESSAGE_ENDED, .ending = {.why = why}}, &err);
 }
 
+static void open_log(const struct assignment *assignment, const struct process *process,
+                     const struct config *config)
+{
+    char speaker[2 * SOURCE_NAME_SIZE];
+
+    (void)snprintf(speaker, sizeof(speaker), "%s%s%s", role_name(assignment->role),
+                   process->source != NULL ? " " : "",
+                   process->source != NULL ? process->source->name : "");
+    log_open(&(struct log_options){speaker, config->log_file_size, config->log_syslog,
+                                   assignment->foreground});
+}
+
+static enum child_exit serve(enum role role, const struct process *process,
+                             const struct config *config)
+{
+    (void)process;
+    (void)config;
+    switch (role) {
+    default:
+        return CHILD_BROKEN;
+    }
+}
+
 static enum child_exit play(const struct assignment *assignment, const struct process *process,
                             const struct config *config)
 {
     const struct source_config *source = config_source(config, process->source->name);
-    char speaker[2 * SOURCE_NAME_SIZE];
     struct error err;
 
-    (void)snprintf(speaker, sizeof(speaker), "%s %s", role_name(assignment->role), source->name);
-    log_open(&(struct log_options){speaker, config->log_file_size, config->log_syslog,
-                                   assignment->foreground});
     switch (assignment->role) {
     case ROLE_RECEIVER:
         if (!receiver_run(process, source, &err)) {
@@ -78,7 +97,8 @@ static struct config *inherit(const struct assignment *assignment, struct proces
                                 .queue_freed = {inherited_fd(INHERITED_QUEUE_FREED)}};
     if (process->board != NULL &&
         region_open_whole(&bundle, inherited_fd(INHERITED_BUNDLE), &err)) {
-        process->source = &process->board->sources[assignment->source];
+        process->source =
+            role_is_service(assignment->role) ? NULL : &process->board->sources[assignment->source];
         process->definitions = bundle_checksum(region_slice(&bundle));
         config = config_parse(region_slice(&bundle), problems);
     } else {
@@ -99,8 +119,13 @@ int child_main(void)
         return master_run(&assignment, inherited_fd(INHERITED_CHANNEL));
     }
     struct config *config = inherit(&assignment, &process, &problems);
-    enum child_exit status = config != NULL ? play(&assignment, &process, config) : CHILD_BROKEN;
+    enum child_exit status = CHILD_BROKEN;
 
+    if (config != NULL) {
+        open_log(&assignment, &process, config);
+        status = process.source != NULL ? play(&assignment, &process, config)
+                                        : serve(assignment.role, &process, config);
+    }
     problems_print(stderr, "error", &problems);
     problems_free(&problems);
     config_free(config);

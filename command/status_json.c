@@ -61,6 +61,9 @@ static void put_process(yajl_gen json, enum role role, pid_t pid, const char *so
 static void put_processes(yajl_gen json, const struct status_report *report)
 {
     put_process(json, ROLE_MASTER, report->board->master_pid, NULL, 0);
+    for (enum role role = ROLE_MASTER; role < ROLE_COUNT; role++) {
+        put_process(json, role, report->board->pids[role], NULL, 0);
+    }
     for (size_t i = 0; i < report->source_count; i++) {
         const struct board_source *shown = report->sources[i].shown;
 

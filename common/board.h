@@ -34,6 +34,12 @@ enum role {
     ROLE_COUNT,
 };
 
+/* The last roles are services: one process for the whole server, which belongs to no source. */
+static inline bool role_is_service(enum role role)
+{
+    return role > ROLE_SYNC_MANAGER;
+}
+
 enum receiver_state {
     RECEIVER_STARTING,
     RECEIVER_RETRYING, /* the fault says why */
@@ -171,6 +177,7 @@ struct board_source {
 struct board {
     uint64_t source_size; /* tells a command from another build that it cannot read this board */
     pid_t master_pid;
+    _Atomic pid_t pids[ROLE_COUNT]; /* of the services; written by the master */
     wall_time_us started_at;
     _Atomic enum stop_mode stopping;
     uint32_t source_count;

@@ -15,15 +15,30 @@ enum {
     EXIT_REFUSED = 2
 };
 
+pid_t master_spawn(const struct spawn *spawn)
+{
+    struct error err;
+    pid_t pid = spawn_child(spawn, &err);
+
+    if (pid < 0) {
+        log_error(&err);
+    }
+    return pid > 0 ? pid : 0;
+}
+
 void master_report_death(const struct source *source, enum role role, pid_t pid, int status)
 {
+    char *who = source != NULL ? memory_printf("%s %d of source \"%s\"", role_name(role), (int)pid,
+                                               source->board->name)
+                               : memory_printf("%s %d", role_name(role), (int)pid);
+
     if (WIFSIGNALED(status)) {
-        log_warning("%s %d of source \"%s\" was ended by signal %d (%s)", role_name(role), (int)pid,
-                    source->board->name, WTERMSIG(status), strsignal(WTERMSIG(status)));
+        log_warning("%s was ended by signal %d (%s)", who, WTERMSIG(status),
+                    strsignal(WTERMSIG(status)));
     } else {
-        log_warning("%s %d of source \"%s\" exited with status %d", role_name(role), (int)pid,
-                    source->board->name, WEXITSTATUS(status));
+        log_warning("%s exited with status %d", who, WEXITSTATUS(status));
     }
+    free(who);
 }
 
 static void leave_if_alone(struct master *master)
@@ -33,7 +48,9 @@ static void leave_if_alone(struct master *master)
             return;
         }
     }
-    loop_stop(master->loop);
+    if (services_stop(master)) {
+        loop_stop(master->loop);
+    }
 }
 
 void master_stop(struct master *master, enum stop_mode mode)
@@ -83,6 +100,7 @@ static void on_child(void *context)
             master->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
             master_stop(master, STOP_NORMAL);
         }
+        services_bury(master, pid, status);
         for (uint32_t i = 0; i < master->board->source_count; i++) {
             if (!source_bury(&master->sources[i], pid, status)) {
                 crew_bury(&master->sources[i], pid, status);
@@ -144,6 +162,7 @@ static bool set_up(struct master *master, struct bundle *bundle, struct error *e
     if (!control_lock(&master->lock_fd, err)) {
         return false;
     }
+    master->bundle = bundle;
     allow_many_descriptors();
     log_open(&(struct log_options){role_name(ROLE_MASTER), config->log_file_size,
                                    config->log_syslog, foreground});
@@ -162,6 +181,7 @@ static void serve(struct master *master, int channel)
     log_info("started with %u source%s", master->board->source_count,
              master->board->source_count == 1 ? "" : "s");
     status_file_save(master, false);
+    services_start(master);
     for (uint32_t i = 0; i < master->board->source_count; i++) {
         source_start(&master->sources[i]);
     }

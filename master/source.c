@@ -1,9 +1,7 @@
 /* Keeps one source's receiver and definition server alive, and stops them in the right order. */
 #include "master/state.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -18,11 +16,6 @@ const struct source_config *source_config(const struct source *source)
     return config_source(source->bundle->config, source->board->name);
 }
 
-static pid_t pid_of(const struct resident *resident)
-{
-    return resident->source->board->pids[resident->role];
-}
-
 pid_t source_spawn(struct source *source, enum role role, uint32_t lane, int channel)
 {
     const struct master *master = source->master;
@@ -34,17 +27,10 @@ pid_t source_spawn(struct source *source, enum role role, uint32_t lane, int cha
         .fds = {channel, master->lock_fd, master->board_fd, bundle->fd, source->queue_grew.fd,
                 source->queue_freed.fd},
     };
-    struct error err;
 
     (void)snprintf(subject, sizeof(subject), role == ROLE_SQLPROC ? "%s lane %u" : "%s",
                    source->board->name, lane);
-
-    pid_t pid = spawn_child(&spawn, &err);
-
-    if (pid < 0) {
-        log_error(&err);
-    }
-    return pid > 0 ? pid : 0;
+    return master_spawn(&spawn);
 }
 
 static void close_link(struct link *link)
@@ -103,8 +89,9 @@ static void on_defserver(void *context)
     }
 }
 
-static pid_t start_defserver(struct source *source)
+static pid_t spawn_defserver(struct resident *resident)
 {
+    struct source *source = resident->source;
     struct link *link = &source->defserver_link;
     int theirs = -1;
     struct error err;
@@ -124,42 +111,9 @@ static pid_t start_defserver(struct source *source)
     return pid;
 }
 
-static void start(struct resident *resident)
+static pid_t spawn_receiver(struct resident *resident)
 {
-    struct source *source = resident->source;
-    pid_t pid = resident->role == ROLE_DEFSERVER ? start_defserver(source)
-                                                 : source_spawn(source, ROLE_RECEIVER, 0, -1);
-
-    source->board->pids[resident->role] = pid;
-    if (pid == 0) {
-        timer_set(resident->timer, backoff_next_ms(&resident->backoff));
-    }
-}
-
-static void on_timer(void *context)
-{
-    struct resident *resident = context;
-
-    if (pid_of(resident) != 0) {
-        (void)kill(pid_of(resident), SIGKILL);
-    } else if (!resident->halted) {
-        start(resident);
-    }
-}
-
-static void ask_to_end(struct resident *resident, int64_t grace_ms)
-{
-    if (pid_of(resident) != 0 && (!resident->asked_to_end || grace_ms == 0)) {
-        resident->asked_to_end = true;
-        (void)kill(pid_of(resident), grace_ms > 0 ? SIGTERM : SIGKILL);
-        timer_set(resident->timer, grace_ms);
-    }
-}
-
-static void init_resident(struct resident *resident, struct source *source, enum role role)
-{
-    *resident = (struct resident){.source = source, .role = role};
-    resident->timer = loop_timer(source->master->loop, on_timer, resident);
+    return source_spawn(resident->source, ROLE_RECEIVER, 0, -1);
 }
 
 bool source_open(struct source *source, struct bundle *bundle, struct error *err)
@@ -174,8 +128,8 @@ bool source_open(struct source *source, struct bundle *bundle, struct error *err
     source->sync_channel = -1;
     source->queue_grew.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     source->queue_freed.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    init_resident(&source->receiver, source, ROLE_RECEIVER);
-    init_resident(&source->defserver, source, ROLE_DEFSERVER);
+    resident_open(&source->receiver, source->master, source, ROLE_RECEIVER, spawn_receiver);
+    resident_open(&source->defserver, source->master, source, ROLE_DEFSERVER, spawn_defserver);
     if (import->method == START_PAUSED) {
         order = (struct order){.paused = true, .method = import->resume_method};
         order.resume_at =
@@ -197,8 +151,8 @@ void source_close(struct source *source)
 
 void source_start(struct source *source)
 {
-    start(&source->receiver);
-    start(&source->defserver);
+    resident_start(&source->receiver);
+    resident_start(&source->defserver);
 }
 
 /* The definition server sees the new checksum, finishes its run, and makes way for another. */
@@ -211,12 +165,12 @@ void source_reread(struct source *source, struct bundle *bundle)
     source->bundle = bundle_share(bundle);
     source->board->order.definitions = bundle->checksum;
     if (receiver->halted || source->board->reception.state == RECEIVER_FAILED) {
-        ask_to_end(receiver, 0);
+        resident_ask_to_end(receiver, 0);
         receiver->halted = false;
         source->board->reception.state = RECEIVER_STARTING;
         timer_set(receiver->timer, 0);
     } else if (changed) {
-        ask_to_end(receiver, RECEIVER_GRACE_MS);
+        resident_ask_to_end(receiver, RECEIVER_GRACE_MS);
     }
 }
 
@@ -229,20 +183,19 @@ void source_stop(struct source *source)
     if (mode >= STOP_NORMAL) {
         source->defserver.halted = true;
         if (mode == STOP_FORCE || !running) {
-            ask_to_end(&source->defserver, 0);
+            resident_ask_to_end(&source->defserver, 0);
         }
     }
     if (mode != STOP_EVENT || source->defserver.halted) {
         source->receiver.halted = true;
-        ask_to_end(&source->receiver, mode == STOP_FORCE ? 0 : RECEIVER_GRACE_MS);
+        resident_ask_to_end(&source->receiver, mode == STOP_FORCE ? 0 : RECEIVER_GRACE_MS);
     }
     tell_defserver(source);
 }
 
 bool source_is_gone(const struct source *source)
 {
-    return source->receiver.halted && pid_of(&source->receiver) == 0 && source->defserver.halted &&
-           pid_of(&source->defserver) == 0;
+    return resident_is_gone(&source->receiver) && resident_is_gone(&source->defserver);
 }
 
 static void bury_defserver(struct source *source, bool as_asked)
@@ -266,25 +219,16 @@ static void bury_defserver(struct source *source, bool as_asked)
 bool source_bury(struct source *source, pid_t pid, int status)
 {
     struct resident *resident =
-        pid == pid_of(&source->receiver) ? &source->receiver : &source->defserver;
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : CHILD_BROKEN;
-    bool as_asked =
-        resident->asked_to_end || (code == CHILD_DONE && resident->role == ROLE_DEFSERVER);
+        pid == *source->receiver.pid ? &source->receiver : &source->defserver;
+    bool as_asked = resident->asked_to_end || (status == 0 && resident->role == ROLE_DEFSERVER);
 
-    if (pid != pid_of(resident)) {
+    if (pid != *resident->pid) {
         return false;
     }
-    source->board->pids[resident->role] = 0;
-    resident->asked_to_end = false;
+    resident_bury(resident, status, as_asked);
     if (resident->role == ROLE_DEFSERVER) {
         bury_defserver(source, as_asked);
     }
-    if (!as_asked && code == CHILD_NEEDS_OPERATOR) {
-        resident->halted = true;
-    } else if (!as_asked) {
-        master_report_death(source, resident->role, pid, status);
-    }
-    timer_set(resident->timer, as_asked ? 0 : backoff_next_ms(&resident->backoff));
     if (source->master->board->stopping != STOP_NONE) {
         source_stop(source);
     }

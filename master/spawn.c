@@ -33,7 +33,8 @@ static bool place_descriptors(const int *fds)
 bool spawn_become(const struct spawn *spawn, struct error *err)
 {
     const struct assignment *job = &spawn->assignment;
-    char *title = memory_printf("penstock: %s %s", role_name(job->role), spawn->subject);
+    char *title = memory_printf("penstock: %s%s%s", role_name(job->role),
+                                spawn->subject[0] != '\0' ? " " : "", spawn->subject);
     char *value = memory_printf("%d %u %u %d %d", (int)job->role, job->source, job->lane,
                                 (int)job->foreground, (int)job->attendant);
 

@@ -24,7 +24,7 @@ static inline int inherited_fd(enum inherited which)
 
 struct assignment {
     enum role role;
-    uint32_t source; /* on the board */
+    uint32_t source; /* on the board; means nothing to a service */
     uint32_t lane;
     bool foreground; /* the log goes to standard error too */
     pid_t attendant; /* for a master: a child of its process, with whose end it stops; or 0 */

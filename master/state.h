@@ -17,10 +17,18 @@ struct bundle {
     int users;
 };
 
+struct resident;
+
+/* Returns 0 if the process could not be started. */
+typedef pid_t resident_spawner(struct resident *resident);
+
 /* A child that is started again whenever it ends. */
 struct resident {
-    struct source *source;
+    struct master *master;
+    struct source *source; /* NULL for a service */
     enum role role;
+    _Atomic pid_t *pid; /* on the board */
+    resident_spawner *spawn;
     struct backoff backoff;
     struct timer *timer; /* to start it, or while it has been asked to end, to kill it */
     bool asked_to_end;
@@ -57,12 +65,31 @@ struct master {
     int listener;
     struct client *clients;
     struct source *sources;
+    const struct bundle *bundle; /* as it was at the start */
+    struct resident services[ROLE_COUNT];
+    size_t service_count;
     int exit_status;
 };
 
 /* master.c */
 void master_stop(struct master *master, enum stop_mode mode);
+pid_t master_spawn(const struct spawn *spawn); /* logs a failure, and returns 0 */
+
+/* The source is NULL for a service. */
 void master_report_death(const struct source *source, enum role role, pid_t pid, int status);
+
+/* resident.c */
+void resident_open(struct resident *resident, struct master *master, struct source *source,
+                   enum role role, resident_spawner *spawn);
+void resident_start(struct resident *resident);
+void resident_ask_to_end(struct resident *resident, int64_t grace_ms); /* 0 kills it at once */
+void resident_bury(struct resident *resident, int status, bool as_asked);
+bool resident_is_gone(const struct resident *resident);
+
+/* services.c */
+void services_start(struct master *master);
+void services_bury(struct master *master, pid_t pid, int status);
+bool services_stop(struct master *master); /* returns whether all are gone */
 
 /* bundle.c. Both of the first two return a reference of the caller's. */
 struct bundle *bundle_read(struct problems *problems);
