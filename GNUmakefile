@@ -4,7 +4,8 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master command
+FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master monitor \
+	command
 PACKAGES := libpq libevent_core libxxhash yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \

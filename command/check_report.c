@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "command/json.h"
+#include "common/json.h"
 
 struct check_report {
     yajl_gen json; /* NULL for text */

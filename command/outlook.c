@@ -1,23 +1,6 @@
 /* Pure readings of the board, which others go on writing meanwhile. */
 #include "command/outlook.h"
 
-struct table_tally outlook_tally(const struct board_source *shown)
-{
-    struct table_tally tally = {.total = shown->import.table_count};
-
-    for (uint32_t i = 0; i < tally.total; i++) {
-        const struct board_table *table = &shown->tables[i];
-        enum table_state state = table->state;
-        uint64_t copied = table->rows_copied;
-        uint64_t expected = table->rows_expected;
-
-        tally.in_state[state]++;
-        tally.rows_copied += copied;
-        tally.rows_expected += state == TABLE_CLONE && expected > copied ? expected : copied;
-    }
-    return tally;
-}
-
 /* A source that has gone back in time gives its markers positions that were passed long ago. */
 static bool is_received(const struct board_source *shown, struct goal goal)
 {
@@ -35,7 +18,7 @@ static bool is_reached(const struct board_source *shown, struct goal goal)
     if (shown->progress.position < goal.position) {
         return false;
     }
-    struct table_tally tally = outlook_tally(shown);
+    struct table_tally tally = board_tally(shown);
 
     return tally.in_state[TABLE_TRACKING] == tally.total;
 }

@@ -23,13 +23,4 @@ enum outlook {
 enum outlook outlook_judge(const struct board_source *shown, const struct source_config *source,
                            struct goal goal, struct error *why);
 
-struct table_tally {
-    uint32_t total;
-    uint32_t in_state[TABLE_TRACKING + 1];
-    uint64_t rows_copied;
-    uint64_t rows_expected; /* never less than rows_copied */
-};
-
-struct table_tally outlook_tally(const struct board_source *shown);
-
 #endif

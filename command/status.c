@@ -1,10 +1,9 @@
 /* penstock status: gathers a report from the board or, if no server runs, from the files. */
-#include "command/status.h"
-
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "command/command.h"
+#include "command/status_text.h"
 #include "common/log.h"
 #include "master/control.h"
 #include "queue/source.h"

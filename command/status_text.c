@@ -1,7 +1,7 @@
 /* status for people: one screen, with the most important first. */
 #include <inttypes.h>
 
-#include "command/status.h"
+#include "command/status_text.h"
 #include "common/text.h"
 
 enum {
@@ -201,7 +201,7 @@ static void add_clone(struct buf *out, const struct board_source *shown,
 
 static void add_tables(struct buf *out, const struct board_source *shown)
 {
-    struct table_tally tally = outlook_tally(shown);
+    struct table_tally tally = board_tally(shown);
     const char *separator = "";
 
     add_label(out, "tables");
@@ -247,7 +247,7 @@ static void add_overview(struct buf *out, const struct status_report *report)
                "TRACKING");
     for (size_t i = 0; i < report->source_count; i++) {
         const struct status_source *source = &report->sources[i];
-        struct table_tally tally = outlook_tally(source->shown);
+        struct table_tally tally = board_tally(source->shown);
         struct figure tables;
 
         (void)snprintf(tables.text, sizeof(tables.text), "%" PRIu32 "/%" PRIu32,

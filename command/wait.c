@@ -55,7 +55,7 @@ static void show_progress(struct waiting *waiting)
         const struct board_source *shown = waiting->sources[i].shown;
 
         if (shown->import.state == IMPORT_CLONING) {
-            struct table_tally tally = outlook_tally(shown);
+            struct table_tally tally = board_tally(shown);
 
             (void)fprintf(stderr, "cloning %s: %" PRIu32 " of %" PRIu32 " tables, %" PRIu64 " rows",
                           shown->name, tally.total - tally.in_state[TABLE_CLONE], tally.total,

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <yajl/yajl_tree.h>
 
-#include "command/status.h"
+#include "command/outlook.h"
+#include "command/status_text.h"
 #include "tests/support/test.h"
 
 #define NOW INT64_C(1800000000000000)

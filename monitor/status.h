@@ -1,8 +1,8 @@
 /* What status has found out, and its two ways of showing it. */
-#ifndef COMMAND_STATUS_H
-#define COMMAND_STATUS_H
+#ifndef MONITOR_STATUS_H
+#define MONITOR_STATUS_H
 
-#include "command/outlook.h"
+#include "defs/config.h"
 #include "queue/queue.h"
 
 /* The figures that are worked out from a source's part of the board. */
@@ -42,7 +42,6 @@ struct status_report {
 
 struct status_figures status_figures_of(const struct board_source *shown, wall_time_us now);
 
-void status_add_text(struct buf *out, const struct status_report *report);
 void status_add_json(struct buf *out, const struct status_report *report);
 
 #endif

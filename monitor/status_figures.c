@@ -1,5 +1,5 @@
 /* The board's counters have different writers, so a difference can be negative for a moment. */
-#include "command/status.h"
+#include "monitor/status.h"
 
 static uint64_t excess(uint64_t more, uint64_t less)
 {

@@ -1,8 +1,8 @@
 /* status for programs: one JSON object on one line. */
 #include <inttypes.h>
 
-#include "command/json.h"
-#include "command/status.h"
+#include "common/json.h"
+#include "monitor/status.h"
 
 static void put_time(yajl_gen json, const char *key, wall_time_us time)
 {

@@ -1,6 +1,6 @@
 /* Writes a report as one JSON object on one line. Text need not be valid UTF-8. */
-#ifndef COMMAND_JSON_H
-#define COMMAND_JSON_H
+#ifndef COMMON_JSON_H
+#define COMMON_JSON_H
 
 #include <yajl/yajl_gen.h>
 

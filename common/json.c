@@ -1,5 +1,5 @@
 /* Members and elements, on top of yajl's generator. */
-#include "command/json.h"
+#include "common/json.h"
 
 #include <stdlib.h>
 
