@@ -10,20 +10,11 @@
 enum {
     MIN_COPY_ROWS = 2000, /* below this, COPY's speed does not make up for its round trips */
     COPY_CHUNK_BYTES = 64 * 1024,
-    KEPT_WIRE_BYTES = 32 * 1024 * 1024,
+    STATEMENT_BYTES = 256 * 1024, /* stays in the server's cache, and is soon under way */
+    KEPT_WIRE_BYTES = 8 * 1024 * 1024,
     MAX_SHAPES = 10000,
-};
-
-/* Parameters go in binary form. That of text is the text itself. */
-static const struct wire_type {
-    Oid scalar;
-    Oid array;
-    int32_t bytes; /* of an integer */
-} wire_types[] = {
-    [FORM_TEXT] = {25, 1009, 0},
-    [FORM_INT2] = {21, 1005, 2},
-    [FORM_INT4] = {23, 1007, 4},
-    [FORM_INT8] = {20, 1016, 8},
+    PREFETCH_ROWS = 8,
+    CACHE_LINE_BYTES = 64,
 };
 
 struct group {
@@ -53,80 +44,83 @@ static struct value value_for(const struct row *row, struct parameter parameter)
     return (parameter.from_match ? row->op.match : row->op.values)[parameter.column];
 }
 
-/* A length and the bytes, which is how an array holds an element. */
-static void add_element(struct buf *wire, struct value value, enum column_form form)
+static const struct wire_type *type_for(struct parameter parameter, bool binary)
 {
-    int32_t bytes = wire_types[form].bytes;
-    char number[sizeof(uint64_t)];
-
-    if (value.length < 0) {
-        value.length = VALUE_NULL;
-    } else if (form != FORM_TEXT) {
-        store_u64(number, (uint64_t)value_integer(value));
-        value = (struct value){number + sizeof(number) - bytes, bytes};
-    }
-    record_add_value(wire, value);
+    return binary && parameter.binary != NULL ? parameter.binary : &wire_text;
 }
 
-static void add_array(struct buf *wire, struct group group, struct parameter parameter)
+static bool add_array(struct buf *wire, struct group group, struct parameter parameter, bool binary)
 {
+    const struct wire_type *type = type_for(parameter, binary);
     size_t start = wire->length;
 
     buf_add_u32(wire, 0); /* room for the length of the whole */
     buf_add_u32(wire, 1); /* dimensions */
     buf_add_u32(wire, 0); /* flags, which the server works out itself */
-    buf_add_u32(wire, wire_types[parameter.form].scalar);
+    buf_add_u32(wire, type->scalar);
     buf_add_u32(wire, (uint32_t)group.count);
     buf_add_u32(wire, 1); /* lower bound */
     for (size_t i = 0; i < group.count; i++) {
-        add_element(wire, value_for(group.rows[i], parameter), parameter.form);
+        if (!wire_add(wire, type, value_for(group.rows[i], parameter))) {
+            return false;
+        }
     }
     store_u32(wire->data + start, (uint32_t)(wire->length - start - sizeof(uint32_t)));
+    return true;
 }
 
-/* The arguments point into the sender's wire buffer. */
-static struct arguments encode(struct sender *sender, struct group group)
+/* Puts each parameter in the wire buffer, behind its length. Only a binary attempt can fail. */
+static bool encode(struct buf *wire, struct group group, bool binary)
+{
+    buf_clear(wire, KEPT_WIRE_BYTES);
+    for (size_t i = 0; i < group.shape->parameter_count; i++) {
+        struct parameter parameter = group.shape->parameters[i];
+
+        if (group.count > 1 ? !add_array(wire, group, parameter, binary)
+                            : !wire_add(wire, type_for(parameter, binary),
+                                        value_for(group.rows[0], parameter))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* They point into the wire buffer, and last until the next call. */
+static struct arguments arguments_in(const struct buf *wire, struct group group, bool binary)
 {
     static const char *values[2 * MAX_COLUMNS];
     static Oid types[2 * MAX_COLUMNS];
     static int lengths[2 * MAX_COLUMNS];
     static int formats[2 * MAX_COLUMNS];
-    const struct shape *shape = group.shape;
+    struct scan scan = scan_of(buf_slice(wire));
 
-    buf_clear(&sender->wire, KEPT_WIRE_BYTES);
-    for (size_t i = 0; i < shape->parameter_count; i++) {
-        struct parameter parameter = shape->parameters[i];
+    for (size_t i = 0; i < group.shape->parameter_count; i++) {
+        const struct wire_type *type = type_for(group.shape->parameters[i], binary);
+        int32_t length = (int32_t)scan_u32(&scan);
 
-        if (group.count > 1) {
-            add_array(&sender->wire, group, parameter);
-            types[i] = wire_types[parameter.form].array;
-        } else {
-            add_element(&sender->wire, value_for(group.rows[0], parameter), parameter.form);
-            types[i] = wire_types[parameter.form].scalar;
-        }
-    }
-    struct scan wire = scan_of(buf_slice(&sender->wire));
-
-    for (size_t i = 0; i < shape->parameter_count; i++) {
-        int32_t length = (int32_t)scan_u32(&wire);
-
+        types[i] = group.count > 1 ? type->array : type->scalar;
         formats[i] = 1;
         lengths[i] = MAX(length, 0);
-        values[i] = length >= 0 ? scan_bytes(&wire, (size_t)length) : NULL;
+        values[i] = length >= 0 ? scan_bytes(&scan, (size_t)length) : NULL;
     }
-    return (struct arguments){(int)shape->parameter_count, types, values, lengths, formats};
+    return (struct arguments){(int)group.shape->parameter_count, types, values, lengths, formats};
+}
+
+static bool scans(struct group group)
+{
+    return group.shape->load->match == MATCH_SCAN && group.rows[0]->op.match != NULL;
 }
 
 static bool send_statement(struct sender *sender, struct group group, struct error *err)
 {
     struct shape *shape = group.shape;
     bool many = group.count > 1;
-    bool scans = shape->load->match == MATCH_SCAN && group.rows[0]->op.match != NULL;
-    struct statement *statement = many ? &shape->many : &shape->one;
-    struct arguments arguments = encode(sender, group);
+    bool binary = encode(&sender->wire, group, true) || !encode(&sender->wire, group, false);
+    struct statement *statement = &shape->statements[many][binary];
+    struct arguments arguments = arguments_in(&sender->wire, group, binary);
 
     if (shape->action != ROW_INSERT &&
-        !session_plan_for(sender->session, scans ? PLANNING_SCAN : PLANNING_LOOKUP, err)) {
+        !session_plan_for(sender->session, scans(group) ? PLANNING_SCAN : PLANNING_LOOKUP, err)) {
         return false;
     }
     if (!session_is_prepared(sender->session, statement)) {
@@ -140,10 +134,42 @@ static bool send_statement(struct sender *sender, struct group group, struct err
     return session_execute(sender->session, statement, &arguments, group.rows[0], err);
 }
 
-static void add_copy_row(struct buf *wire, const struct shape *shape, const struct row *row)
+/* Sorted rows lie all over memory, and waiting for each would take longer than encoding it. */
+static void prefetch_beyond(struct group group, size_t index)
+{
+    if (index + 2 * (size_t)PREFETCH_ROWS < group.count) {
+        const struct row *soon = group.rows[index + PREFETCH_ROWS];
+
+        __builtin_prefetch(group.rows[index + 2 * (size_t)PREFETCH_ROWS]);
+        for (size_t line = 0; line < 3; line++) {
+            __builtin_prefetch((const char *)soon->origin + line * CACHE_LINE_BYTES);
+        }
+        for (size_t line = 0; line < 2; line++) {
+            const struct value *values = soon->op.values != NULL ? soon->op.values : soon->op.match;
+
+            __builtin_prefetch((const char *)values + line * CACHE_LINE_BYTES);
+        }
+    }
+}
+
+static bool add_binary_row(struct buf *wire, const struct shape *shape, const struct row *row)
+{
+    size_t start = wire->length;
+
+    buf_add_u16(wire, (uint16_t)shape->parameter_count);
+    for (size_t i = 0; i < shape->parameter_count; i++) {
+        if (!wire_add(wire, shape->parameters[i].binary, value_for(row, shape->parameters[i]))) {
+            wire->length = start;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool add_text_row(struct buf *wire, const struct shape *shape, const struct row *row)
 {
     for (size_t i = 0; i < shape->parameter_count; i++) {
-        struct value value = row->op.values[shape->parameters[i].column];
+        struct value value = value_for(row, shape->parameters[i]);
 
         if (value.length < 0) {
             buf_add(wire, "\\N", 2);
@@ -152,45 +178,88 @@ static void add_copy_row(struct buf *wire, const struct shape *shape, const stru
         }
         buf_add_char(wire, i + 1 < shape->parameter_count ? '\t' : '\n');
     }
+    return true;
 }
 
-static bool send_copy(struct sender *sender, struct group group, struct error *err)
-{
-    sender->sql.length = 0;
-    statement_write_copy(group.shape, &sender->sql);
+static const struct copy_format {
+    const char *options;
+    struct slice header;
+    struct slice trailer;
+    bool (*add_row)(struct buf *wire, const struct shape *shape, const struct row *row);
+} binary_copy = {" (FORMAT binary)",
+                 {"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0", 19},
+                 {"\377\377", 2},
+                 add_binary_row},
+  text_copy = {"", {"", 0}, {"", 0}, add_text_row};
 
-    struct pg *pg = session_copy_begin(sender->session, buf_text(&sender->sql), group.rows[0], err);
+/* Copies rows from the front of the group, and takes them off it, as far as the format can. */
+static bool send_copy(struct sender *sender, struct group *group, const struct copy_format *format,
+                      struct error *err)
+{
+    struct buf *wire = &sender->wire;
+    size_t count = 0;
+
+    sender->sql.length = 0;
+    statement_write_copy(group->shape, &sender->sql);
+    buf_add_text(&sender->sql, format->options);
+
+    struct pg *pg =
+        session_copy_begin(sender->session, buf_text(&sender->sql), group->rows[0], err);
 
     if (pg == NULL) {
         return false;
     }
-    buf_clear(&sender->wire, KEPT_WIRE_BYTES);
-    for (size_t i = 0; i < group.count; i++) {
-        add_copy_row(&sender->wire, group.shape, group.rows[i]);
-        if (sender->wire.length >= COPY_CHUNK_BYTES || i + 1 == group.count) {
-            if (!pg_copy_put(pg, buf_slice(&sender->wire), err)) {
+    buf_clear(wire, KEPT_WIRE_BYTES);
+    buf_add(wire, format->header.data, format->header.length);
+    for (; count < group->count && format->add_row(wire, group->shape, group->rows[count]);
+         count++) {
+        prefetch_beyond(*group, count);
+        if (wire->length >= COPY_CHUNK_BYTES) {
+            if (!pg_copy_put(pg, buf_slice(wire), err)) {
                 return false;
             }
-            sender->wire.length = 0;
+            wire->length = 0;
         }
     }
-    return session_copy_end(sender->session, group.count, err);
+    buf_add(wire, format->trailer.data, format->trailer.length);
+    group->rows += count;
+    group->count -= count;
+    return pg_copy_put(pg, buf_slice(wire), err) && session_copy_end(sender->session, count, err);
+}
+
+/* A scan takes all the rows that it can, since each one reads the whole table. */
+static size_t rows_for_statement(struct group group)
+{
+    size_t count = 1;
+    size_t bytes = group.rows[0]->origin->length;
+
+    if (!group.shape->takes_arrays) {
+        return 1;
+    }
+    while (count < group.count && (bytes < STATEMENT_BYTES || scans(group))) {
+        prefetch_beyond(group, count);
+        bytes += group.rows[count++]->origin->length;
+    }
+    return count;
 }
 
 static bool send_group(struct sender *sender, struct group group, struct error *err)
 {
-    if (!group.shape->takes_arrays) {
-        for (size_t i = 0; i < group.count; i++) {
-            if (!send_statement(sender, (struct group){group.shape, &group.rows[i], 1}, err)) {
-                return false;
-            }
+    if (group.shape->action == ROW_INSERT && group.shape->takes_arrays &&
+        group.count >= MIN_COPY_ROWS) {
+        return (!group.shape->all_binary || send_copy(sender, &group, &binary_copy, err)) &&
+               (group.count == 0 || send_copy(sender, &group, &text_copy, err));
+    }
+    while (group.count > 0) {
+        size_t count = rows_for_statement(group);
+
+        if (!send_statement(sender, (struct group){group.shape, group.rows, count}, err)) {
+            return false;
         }
-        return true;
+        group.rows += count;
+        group.count -= count;
     }
-    if (group.shape->action == ROW_INSERT && group.count >= MIN_COPY_ROWS) {
-        return send_copy(sender, group, err);
-    }
-    return send_statement(sender, group, err);
+    return true;
 }
 
 static const struct row **row_array(struct sender *sender, size_t count)

@@ -75,20 +75,28 @@ static void sign(struct buf *signature, const struct row *row)
     }
 }
 
+static void add_parameter(struct shape *shape, size_t column, bool from_match)
+{
+    const struct wire_type *binary = wire_type_of(shape->load->columns[column].base);
+
+    shape->parameters[shape->parameter_count++] =
+        (struct parameter){(uint16_t)column, from_match, binary};
+    shape->all_binary = shape->all_binary && binary != NULL;
+}
+
 static void list_parameters(struct shape *shape, struct arena *arena)
 {
     const struct plan_load *load = shape->load;
 
     shape->key_count = matches_rows(shape->action) ? load->key_count : 0;
     shape->parameters = ARENA_NEW(arena, struct parameter, shape->key_count + load->column_count);
+    shape->all_binary = true;
     for (size_t i = 0; i < shape->key_count; i++) {
-        shape->parameters[shape->parameter_count++] =
-            (struct parameter){load->key[i], true, load->columns[load->key[i]].form};
+        add_parameter(shape, load->key[i], true);
     }
     for (size_t i = 0; i < load->column_count; i++) {
         if (shape->parts[i] & PART_WRITTEN) {
-            shape->parameters[shape->parameter_count++] =
-                (struct parameter){(uint16_t)i, false, load->columns[i].form};
+            add_parameter(shape, i, false);
         }
     }
 }

@@ -10,6 +10,7 @@
 
 #include "sqlproc/fold.h"
 #include "sqlproc/session.h"
+#include "sqlproc/wire.h"
 
 enum column_part {
     PART_WRITTEN = 1, /* its new value is sent */
@@ -20,7 +21,7 @@ enum column_part {
 struct parameter {
     uint16_t column;
     bool from_match;
-    enum column_form form;
+    const struct wire_type *binary; /* NULL if it can only be text */
 };
 
 struct shape {
@@ -31,9 +32,10 @@ struct shape {
     struct parameter *parameters; /* the key, if rows are matched; then what is written */
     size_t key_count;
     bool takes_arrays;
+    bool all_binary; /* so COPY can be */
 
-    struct statement one;  /* built at first use */
-    struct statement many; /* likewise; its parameters are arrays */
+    /* Built at first use: for one row or for arrays, and with text or binary parameters. */
+    struct statement statements[2][2];
 
     /* For whoever is sorting rows into shapes. */
     const struct row **rows;
