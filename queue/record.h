@@ -55,7 +55,8 @@ struct value {
 
 static inline bool value_equal(struct value a, struct value b)
 {
-    return a.length == b.length && (a.length <= 0 || memcmp(a.data, b.data, (size_t)a.length) == 0);
+    return a.length == b.length &&
+           (a.length <= 0 || a.data == b.data || memcmp(a.data, b.data, (size_t)a.length) == 0);
 }
 
 struct transaction {
