@@ -24,8 +24,9 @@ struct capture_wait {
 };
 
 /*
- * Connects to nothing yet. The adapter keeps bulk_gear, source_end, marker, changes and warning up
- * to date on the board. Both arguments must outlive it.
+ * Connects to nothing yet. The adapter keeps bulk_gear, source_end, marker, changes, warning and
+ * what it knows of late, level_at, held_bytes and held_at up to date on the board. Both arguments
+ * must outlive it.
  */
 struct capture *capture_new(const struct source_config *source, struct board_reception *board);
 void capture_free(struct capture *capture);
@@ -48,5 +49,8 @@ bool capture_confirm(struct capture *capture, struct error *err);
 
 /* Does the same whatever it costs, before disconnecting for long. */
 bool capture_settle(struct capture *capture, struct error *err);
+
+/* While disconnected: learns how far the source has gone meanwhile, if it answers. */
+void capture_probe(struct capture *capture);
 
 #endif

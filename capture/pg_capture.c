@@ -104,14 +104,51 @@ bool pg_capture_open_feed(struct capture *capture, bool replication, struct erro
     return true;
 }
 
+static void show_slot(struct capture *capture, const struct pg_slot *slot)
+{
+    struct board_reception *board = capture->board;
+    wall_time_us now = clock_wall_us();
+
+    if (board->position >= slot->source_end) {
+        board->level_at = now;
+    } else if (board->position >= capture->shown_end) {
+        board->level_at = MAX(board->level_at, board->held_at);
+    }
+    capture->shown_end = slot->source_end;
+    board->source_end = slot->source_end;
+    board->held_bytes = pg_slot_held_bytes(slot);
+    board->held_at = now;
+}
+
 bool pg_capture_check_slot(struct capture *capture, struct error *err)
 {
     if (!pg_guard_slot(capture->catalog, capture->source,
                        queue_writer_extent(capture->writer)->position, &capture->slot, err)) {
         return false;
     }
-    capture->board->source_end = capture->slot.source_end;
+    show_slot(capture, &capture->slot);
     return true;
+}
+
+/* The gears go by capture->slot as they last asked for it, so this leaves that alone. */
+bool pg_capture_show_slot(struct capture *capture, struct error *err)
+{
+    struct pg_slot slot;
+
+    if (!pg_guard_slot(capture->catalog, capture->source, capture->board->position, &slot, err)) {
+        return false;
+    }
+    show_slot(capture, &slot);
+    return true;
+}
+
+void capture_probe(struct capture *capture)
+{
+    struct error ignored;
+
+    if (pg_guard_ask_slot(capture->source, capture->board->position, &capture->slot, &ignored)) {
+        show_slot(capture, &capture->slot);
+    }
 }
 
 bool pg_capture_check_start(struct capture *capture, struct error *err)
@@ -234,7 +271,8 @@ static bool start_gear(struct capture *capture, struct error *err)
     capture->gear_chosen_at_ms = capture->heard_at_ms;
     capture->in_bulk = pg_bulk_pays(capture);
     capture->board->bulk_gear = capture->in_bulk;
-    capture->board->source_end = capture->slot.source_end;
+    capture->board->late = capture->in_bulk;
+    show_slot(capture, &capture->slot);
     if (capture->in_bulk != was_in_bulk) {
         log_info("changing to the %s gear", capture->in_bulk ? "bulk" : "streaming");
     }

@@ -45,7 +45,8 @@ struct capture {
     struct board_reception *board;
     struct arena arena;
     const char *application;
-    struct buf dropped; /* by definition id: whether its table has been logged as dropped */
+    source_pos shown_end; /* where the source's log ended at the board's held_at */
+    struct buf dropped;   /* by definition id: whether its table has been logged as dropped */
 
     /* While connected. */
     struct queue_writer *writer;
@@ -74,6 +75,9 @@ bool pg_capture_open_feed(struct capture *capture, bool replication, struct erro
 
 /* Refreshes capture->slot, and checks it. */
 bool pg_capture_check_slot(struct capture *capture, struct error *err);
+
+/* Shows on the board how the slot stands. */
+bool pg_capture_show_slot(struct capture *capture, struct error *err);
 
 /* Fails unless the slot still stands where the feed was told to begin. */
 bool pg_capture_check_start(struct capture *capture, struct error *err);

@@ -99,6 +99,10 @@ bool pg_guard_history(struct pg *walsender, const struct source_config *source,
     return true;
 }
 
+enum {
+    ASK_TIMEOUT_MS = 2000
+};
+
 enum slot_column {
     SLOT_RESTART,
     SLOT_CONFIRMED,
@@ -211,4 +215,18 @@ bool pg_guard_free_slot(struct pg *pg, const struct source_config *source, const
         clock_sleep_ms(HOLDER_POLL_MS);
     }
     return false;
+}
+
+bool pg_guard_ask_slot(const struct source_config *source, source_pos position,
+                       struct pg_slot *slot, struct error *err)
+{
+    struct pg_options options = config_source_options(source);
+
+    options.timeout_ms = ASK_TIMEOUT_MS;
+
+    struct pg *pg = pg_connect(&options, err);
+    bool answered = pg != NULL && pg_guard_slot(pg, source, position, slot, err);
+
+    pg_close(pg);
+    return answered;
 }

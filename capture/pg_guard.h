@@ -18,6 +18,11 @@ struct pg_slot {
     char holder_name[64]; /* its application_name */
 };
 
+static inline uint64_t pg_slot_held_bytes(const struct pg_slot *slot)
+{
+    return slot->source_end > slot->restart ? slot->source_end - slot->restart : 0;
+}
+
 /* Over a replication connection: it is the same cluster, and its history includes the queue's. */
 bool pg_guard_history(struct pg *walsender, const struct source_config *source,
                       const struct queue_extent *extent, uint32_t *timeline, struct error *err);
@@ -25,6 +30,10 @@ bool pg_guard_history(struct pg *walsender, const struct source_config *source,
 /* The slot exists, is valid, and has not been consumed beyond "position". */
 bool pg_guard_slot(struct pg *pg, const struct source_config *source, source_pos position,
                    struct pg_slot *slot, struct error *err);
+
+/* The same over a connection of its own, which waits two seconds at most for each answer. */
+bool pg_guard_ask_slot(const struct source_config *source, source_pos position,
+                       struct pg_slot *slot, struct error *err);
 
 /* Likewise, and it is free: a process that "application" has left behind on it is ended. */
 bool pg_guard_free_slot(struct pg *pg, const struct source_config *source, const char *application,

@@ -211,6 +211,8 @@ enum capture_read pg_stream_read(struct capture *capture, struct error *err)
     if (capture->intake.reached > capture->board->source_end) {
         capture->board->source_end = capture->intake.reached;
     }
+    capture->board->late =
+        stream->lag_ms > SHIFT_LAG_MS && capture->intake.reached < capture->board->source_end;
     advance_if_due(capture, now_ms);
     return outcome == CAPTURE_MORE || mind_silence(capture, err) ? outcome : CAPTURE_FAILED;
 }

@@ -80,7 +80,8 @@ static bool inspect_tables(struct capture *capture, struct error *err)
 bool pg_watch_source(struct capture *capture, struct error *err)
 {
     int64_t began_at_ms = clock_steady_ms();
-    bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, err);
+    bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, err) &&
+                   pg_capture_show_slot(capture, err);
     int64_t now_ms = clock_steady_ms();
     int64_t rest_ms = MIN((now_ms - began_at_ms) * WATCH_REST_RATIO, MAX_WATCH_INTERVAL_MS);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "capture/pg_guard.h"
 #include "command/command.h"
 #include "command/status_text.h"
 #include "common/log.h"
@@ -10,9 +11,19 @@
 
 enum {
     FIRST_SAMPLE_MS = 300,
+    BACKLOG_SAMPLE_MS = 2000, /* under backlog, commits are far apart */
     WATCH_INTERVAL_MS = 1000,
     RECENT_ERRORS = 3,
 };
+
+static bool wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+
+    return isatty(STDOUT_FILENO) && (refusal == NULL || refusal[0] == '\0') && terminal != NULL &&
+           strcmp(terminal, "dumb") != 0;
+}
 
 /* False once nobody reads the output any more. */
 static bool print_report(const struct invocation *call, const struct status_report *report)
@@ -22,23 +33,18 @@ static bool print_report(const struct invocation *call, const struct status_repo
     if (invocation_flag(call, "json")) {
         status_add_json(&text, report);
     } else if (!invocation_flag(call, "watch")) {
-        status_add_text(&text, report);
+        status_add_text(&text, report, wants_colour());
     } else if (isatty(STDOUT_FILENO)) {
         buf_add_text(&text, "\033[H\033[J");
-        status_add_text(&text, report);
+        status_add_text(&text, report, wants_colour());
     } else {
-        status_add_text(&text, report);
+        status_add_text(&text, report, wants_colour());
         buf_add_char(&text, '\n');
     }
     bool written = fputs(buf_text(&text), stdout) >= 0 && fflush(stdout) == 0;
 
     buf_free(&text);
     return written;
-}
-
-static uint64_t capacity_of(const struct source_config *source)
-{
-    return source != NULL ? (uint64_t)(source->queue_files * source->queue_file_size) : 0;
 }
 
 static void inspect_queue(struct arena *arena, const struct source_config *config,
@@ -49,12 +55,29 @@ static void inspect_queue(struct arena *arena, const struct source_config *confi
     struct table_set tables = {0};
 
     source->name = config->name;
-    source->queue_capacity = capacity_of(config);
+    source->config = config;
     if (!queue_inspect(&options, &source->extent, &tables, err)) {
         source->extent = (struct queue_extent){0};
         source->unreadable = err;
     }
     table_set_free(&tables);
+}
+
+static void ask_source(struct arena *arena, struct status_source *source)
+{
+    struct error *err = ARENA_NEW(arena, struct error, 1);
+    source_pos received = source->unreadable == NULL ? source->extent.position : UINT64_MAX;
+    struct pg_slot slot;
+
+    if (source->config->kind != SOURCE_POSTGRES) {
+        return;
+    }
+    if (pg_guard_ask_slot(source->config, received, &slot, err)) {
+        source->figures.held_bytes = pg_slot_held_bytes(&slot);
+        source->figures.held_at = clock_wall_us();
+    } else {
+        source->unasked = err;
+    }
 }
 
 static enum exit_status report_idle(const struct invocation *call, const struct config *config)
@@ -66,8 +89,10 @@ static enum exit_status report_idle(const struct invocation *call, const struct 
 
     for (size_t i = 0; config != NULL && i < config->source_count; i++) {
         if (command_selects(call, config->sources[i].name)) {
-            inspect_queue(&arena, &config->sources[i],
-                          ARRAY_PUSH(report.sources, report.source_count));
+            struct status_source *source = ARRAY_PUSH(report.sources, report.source_count);
+
+            inspect_queue(&arena, &config->sources[i], source);
+            ask_source(&arena, source);
         }
     }
     if (!log_read_recent(RECENT_ERRORS, &recent, &err)) {
@@ -81,31 +106,16 @@ static enum exit_status report_idle(const struct invocation *call, const struct 
     return EXIT_NOT_RUNNING;
 }
 
-/* A counter that went back was reset. */
-static uint64_t rate_per_s(uint64_t before, uint64_t after, int64_t elapsed_ms)
+static int first_sample_ms(const struct status_report *report)
 {
-    return after > before ? (after - before) * 1000 / (uint64_t)elapsed_ms : 0;
-}
-
-static void sample(struct status_report *report)
-{
-    wall_time_us now = clock_wall_us();
-    int64_t elapsed_ms = report->now != 0 ? (now - report->now) / 1000 : 0;
-
-    report->now = now;
     for (size_t i = 0; i < report->source_count; i++) {
-        struct status_source *source = &report->sources[i];
-        struct status_figures before = source->figures;
+        const struct status_source *source = &report->sources[i];
 
-        source->figures = status_figures_of(source->shown, now);
-        source->has_rates = elapsed_ms > 0;
-        if (source->has_rates) {
-            source->received_per_s =
-                rate_per_s(before.changes_received, source->figures.changes_received, elapsed_ms);
-            source->imported_per_s =
-                rate_per_s(before.changes_imported, source->figures.changes_imported, elapsed_ms);
+        if (status_is_behind(source) && source->shown->import.state == IMPORT_RUNNING) {
+            return BACKLOG_SAMPLE_MS;
         }
     }
+    return FIRST_SAMPLE_MS;
 }
 
 /* False if the master went away before the job was done. */
@@ -114,14 +124,14 @@ static bool follow(const struct invocation *call, struct control *control,
 {
     bool watching = invocation_flag(call, "watch");
 
-    sample(report);
+    status_sample(report, clock_wall_us(), 0);
     if (!watching && invocation_flag(call, "json")) {
         (void)print_report(call, report);
         return true;
     }
-    for (int wait_ms = FIRST_SAMPLE_MS; control_linger(control, wait_ms);
+    for (int wait_ms = first_sample_ms(report); control_linger(control, wait_ms);
          wait_ms = WATCH_INTERVAL_MS) {
-        sample(report);
+        status_sample(report, clock_wall_us(), 0);
         if (!print_report(call, report) || !watching) {
             return true;
         }
@@ -139,12 +149,7 @@ static enum exit_status report_running(const struct invocation *call, const stru
         const struct board_source *shown = &report.board->sources[i];
 
         if (command_selects(call, shown->name)) {
-            *ARRAY_PUSH(report.sources, report.source_count) = (struct status_source){
-                .name = shown->name,
-                .queue_capacity =
-                    config != NULL ? capacity_of(config_source(config, shown->name)) : 0,
-                .shown = shown,
-            };
+            status_include(&report, shown, config);
         }
     }
     if (call->source != NULL && report.source_count == 0) {
@@ -181,9 +186,11 @@ static enum exit_status run_status(const struct invocation *call)
 const struct command command_status = {
     .name = "status",
     .summary = "Shows the lag, the queue, the tables and any error",
-    .description = "Shows, for each source, the lag, the use of the queue, the rates of reception "
-                   "and import, the lanes, the tables' states, and any error with its remedy.\n\n"
-                   "If no server is running, it shows what the queue holds and the last errors in "
+    .description = "Shows, for each source, the lag, the time to catch up, the WAL held on the "
+                   "source, the use of the queue, the rates of reception and import, the lanes, "
+                   "the tables' states, and any error with its remedy.\n\n"
+                   "If no server is running, it shows what the source and the queue hold and the "
+                   "last errors in "
                    "the log, and exits 3.",
     .options =
         (const struct command_option[]){

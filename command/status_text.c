@@ -1,6 +1,7 @@
 /* status for people: one screen, with the most important first. */
 #include <inttypes.h>
 
+#include "command/figure.h"
 #include "command/status_text.h"
 #include "common/text.h"
 
@@ -8,63 +9,17 @@ enum {
     MAX_DETAILED_SOURCES = 2,
     MAX_LISTED_LANES = 8,
     MAX_LISTED_TABLES = 4,
+    MAX_LISTED_SOURCES = 16,
+    MAX_LISTED_FAULTS = 3,
+    FRESH_MS = 15000,
 };
 
-struct figure {
-    char text[32];
-};
-
-static struct figure count_text(uint64_t count)
-{
-    struct figure figure = {""};
-    char digits[24];
-    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
-    char *out = figure.text;
-
-    for (int i = 0; i < length; i++) {
-        if (i > 0 && (length - i) % 3 == 0) {
-            *out++ = ',';
-        }
-        *out++ = digits[i];
-    }
-    return figure;
-}
-
-static struct figure size_text(uint64_t bytes)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
-    struct figure figure;
-    double size = (double)bytes;
-    size_t unit = 0;
-
-    for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++) {
-        size /= 1024;
-    }
-    (void)snprintf(figure.text, sizeof(figure.text), "%.*f %s", unit > 0 && size < 100, size,
-                   units[unit]);
-    return figure;
-}
-
-static struct figure duration_text(int64_t duration_ms)
-{
-    struct figure figure;
-    int seconds = (int)(duration_ms / 1000);
-
-    if (seconds < 60) {
-        (void)snprintf(figure.text, sizeof(figure.text), "%.1f s", (double)duration_ms / 1000);
-    } else if (seconds < 3600) {
-        (void)snprintf(figure.text, sizeof(figure.text), "%d min %d s", seconds / 60, seconds % 60);
-    } else {
-        (void)snprintf(figure.text, sizeof(figure.text), "%d h %d min", seconds / 3600,
-                       seconds / 60 % 60);
-    }
-    return figure;
-}
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
+/* Always written, and taken out again where they are not wanted. No name or message holds one. */
+#define BOLD "\033[1m"
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
 
 static void add_label(struct buf *out, const char *label)
 {
@@ -79,36 +34,83 @@ static void add_name(struct buf *out, const char *name, size_t size)
 static void add_lag(struct buf *out, const struct status_source *source)
 {
     const struct status_figures *figures = &source->figures;
-    enum receiver_state reception = source->shown->reception.state;
-    bool hears_source = reception == RECEIVER_RECEIVING || reception == RECEIVER_QUEUE_FULL;
+    struct figure lag = duration_text(figures->lag_ms);
 
     add_label(out, "lag");
     if (source->shown->import.state == IMPORT_CLONING) {
-        buf_add_text(out, "the clone is not finished");
+        buf_add_text(out, YELLOW "the clone is not finished" PLAIN);
+    } else if (figures->doubt == LAG_SOURCE_UNHEARD) {
+        buf_printf(out, RED "unknown" PLAIN ": nothing has been received for %s", lag.text);
+    } else if (figures->doubt == LAG_TARGET_UNREAD) {
+        buf_add_text(out, RED "unknown" PLAIN ": the target has not been read yet");
     } else if (figures->lag_ms == 0 && figures->lag_transactions == 0) {
-        buf_add_text(out, hears_source ? "none" : "unknown: nothing is being received");
+        buf_add_text(out, GREEN "none" PLAIN);
     } else {
-        buf_add_text(out, duration_text(figures->lag_ms).text);
+        buf_printf(out, "%s%s" PLAIN, status_is_behind(source) ? YELLOW : GREEN, lag.text);
+    }
+    if (figures->lag_bytes > 0) {
+        buf_printf(out, ", %s of WAL", size_text(figures->lag_bytes).text);
     }
     if (figures->lag_transactions > 0) {
         buf_printf(out, ", %s transaction%s to import", count_text(figures->lag_transactions).text,
                    plural(figures->lag_transactions));
     }
-    if (figures->unreceived_bytes > 0) {
-        buf_printf(out, ", %s of WAL to receive", size_text(figures->unreceived_bytes).text);
+    buf_add_char(out, '\n');
+}
+
+static void add_catch_up(struct buf *out, const struct status_source *source)
+{
+    if (!status_is_behind(source) || source->rates.observed_ms == 0 ||
+        source->shown->import.state != IMPORT_RUNNING) {
+        return;
+    }
+    add_label(out, "catch-up");
+    if (source->rates.catch_up_ms >= 0) {
+        buf_printf(out, "in about %s\n", duration_text(source->rates.catch_up_ms).text);
+    } else {
+        buf_add_text(out, YELLOW "not gaining on the source" PLAIN "\n");
+    }
+}
+
+static void add_held(struct buf *out, const struct status_source *source, wall_time_us now)
+{
+    const struct status_figures *figures = &source->figures;
+    int64_t age_ms = (now - figures->held_at) / 1000;
+
+    if (figures->held_at == 0) {
+        return;
+    }
+    add_label(out, "source");
+    buf_printf(out, "holds %s of WAL", size_text(figures->held_bytes).text);
+    if (figures->lag_bytes > 0 && figures->unreceived_bytes > 0) {
+        buf_printf(out, ", %s to receive", size_text(figures->unreceived_bytes).text);
+    }
+    if (age_ms > FRESH_MS) {
+        buf_printf(out, " (as of %s ago)", duration_text(age_ms).text);
     }
     buf_add_char(out, '\n');
+}
+
+static const char *reception_colour(enum receiver_state state)
+{
+    return state == RECEIVER_RECEIVING ? GREEN : state == RECEIVER_FAILED ? RED : YELLOW;
+}
+
+static const char *import_colour(enum import_state state)
+{
+    return state == IMPORT_RUNNING ? GREEN : state == IMPORT_FAILED ? RED : YELLOW;
 }
 
 static void add_queue(struct buf *out, const struct status_source *source)
 {
     uint32_t files = source->shown->reception.files;
+    uint64_t capacity = status_queue_capacity(source);
 
     add_label(out, "queue");
     buf_add_text(out, size_text(source->figures.queue_bytes).text);
-    if (source->queue_capacity != 0) {
-        buf_printf(out, " of %s (%" PRIu64 "%%)", size_text(source->queue_capacity).text,
-                   source->figures.queue_bytes * 100 / source->queue_capacity);
+    if (capacity != 0) {
+        buf_printf(out, " of %s (%" PRIu64 "%%)", size_text(capacity).text,
+                   source->figures.queue_bytes * 100 / capacity);
     }
     buf_printf(out, " in use, %" PRIu32 " file%s\n", files, plural(files));
 }
@@ -116,7 +118,7 @@ static void add_queue(struct buf *out, const struct status_source *source)
 static void add_flow(struct buf *out, const struct status_source *source, uint64_t per_s,
                      uint64_t total)
 {
-    if (source->has_rates) {
+    if (source->rates.observed_ms > 0) {
         buf_printf(out, "; %s changes/s", count_text(per_s).text);
     }
     buf_printf(out, "; %s so far\n", count_text(total).text);
@@ -129,11 +131,13 @@ static void add_stages(struct buf *out, const struct status_source *source)
     wall_time_us wakes_at = shown->import.wakes_at;
 
     add_label(out, "reception");
-    buf_printf(out, "%s, %s gear", receiver_state_name(shown->reception.state),
+    buf_printf(out, "%s%s" PLAIN ", %s gear", reception_colour(shown->reception.state),
+               receiver_state_name(shown->reception.state),
                shown->reception.bulk_gear ? "bulk" : "streaming");
-    add_flow(out, source, source->received_per_s, source->figures.changes_received);
+    add_flow(out, source, source->rates.received_per_s, source->figures.changes_received);
     add_label(out, "import");
-    buf_add_text(out, import_state_name(shown->import.state));
+    buf_printf(out, "%s%s" PLAIN, import_colour(shown->import.state),
+               import_state_name(shown->import.state));
     if (wakes_at != 0) {
         buf_printf(out, " until %s", clock_format(wakes_at).text);
     }
@@ -141,7 +145,7 @@ static void add_stages(struct buf *out, const struct status_source *source)
     if (lanes > 0) {
         buf_printf(out, ", %" PRIu32 " lane%s", lanes, plural(lanes));
     }
-    add_flow(out, source, source->imported_per_s, source->figures.changes_imported);
+    add_flow(out, source, source->rates.imported_per_s, source->figures.changes_imported);
 }
 
 /* Where they do not all fit, those that hold the others back. */
@@ -218,45 +222,91 @@ static void add_tables(struct buf *out, const struct board_source *shown)
     }
 }
 
+/* Counts every fault, and shows the first few. */
 static void add_fault(struct buf *out, const char *source, const char *kind,
-                      const struct board_fault *fault)
+                      const struct board_fault *fault, size_t *count)
 {
     struct error err;
     wall_time_us since = board_fault_get(fault, &err);
 
-    if (since != 0) {
-        buf_printf(out, "\n%s: %s since %s", source, kind, clock_format(since).text);
+    if (since != 0 && (*count)++ < MAX_LISTED_FAULTS) {
+        buf_printf(out, "\n" RED "%s: %s" PLAIN " since %s", source, kind,
+                   clock_format(since).text);
         text_add_error(out, "", &err);
     }
 }
 
-static void add_details(struct buf *out, const struct status_source *source)
+static void add_faults(struct buf *out, const struct status_report *report)
 {
-    buf_printf(out, "\nSource %s\n", source->name);
+    size_t count = 0;
+
+    for (size_t i = 0; i < report->source_count; i++) {
+        const struct board_source *shown = report->sources[i].shown;
+
+        add_fault(out, shown->name, "reception error", &shown->reception.fault, &count);
+        add_fault(out, shown->name, "import error", &shown->import.fault, &count);
+    }
+    for (size_t i = 0; i < report->source_count; i++) {
+        const struct board_source *shown = report->sources[i].shown;
+
+        add_fault(out, shown->name, "warning", &shown->reception.warning, &count);
+    }
+    if (count > MAX_LISTED_FAULTS) {
+        buf_printf(out, "\nand %zu more; -s NAME shows those of one source.\n",
+                   count - MAX_LISTED_FAULTS);
+    }
+}
+
+static void add_details(struct buf *out, const struct status_source *source, wall_time_us now)
+{
+    buf_printf(out, "\n" BOLD "Source %s" PLAIN "\n", source->name);
     add_lag(out, source);
+    add_catch_up(out, source);
+    add_held(out, source, now);
     add_queue(out, source);
     add_stages(out, source);
     add_lanes(out, source->shown);
     add_tables(out, source->shown);
 }
 
+#define ROW_FORMAT "%s%-16s %11s %8s %-11s %-9s %10s  %s" PLAIN "\n"
+
+static void add_row(struct buf *out, const struct status_source *source)
+{
+    struct table_tally tally = board_tally(source->shown);
+    struct figure tables;
+
+    (void)snprintf(tables.text, sizeof(tables.text), "%" PRIu32 "/%" PRIu32,
+                   tally.in_state[TABLE_TRACKING], tally.total);
+    buf_printf(out, ROW_FORMAT, status_trouble(source) != NULL ? RED : "", source->name,
+               source->figures.doubt == LAG_SURE ? duration_text(source->figures.lag_ms).text
+                                                 : "unknown",
+               size_text(source->figures.queue_bytes).text,
+               receiver_state_name(source->shown->reception.state),
+               import_state_name(source->shown->import.state),
+               count_text(source->rates.imported_per_s).text, tables.text);
+}
+
+/* Where they do not all fit, those that are in trouble or behind. */
 static void add_overview(struct buf *out, const struct status_report *report)
 {
-#define ROW_FORMAT "%-16s %11s %8s %-11s %-9s %10s  %s\n"
-    buf_printf(out, "\n" ROW_FORMAT, "SOURCE", "LAG", "QUEUE", "RECEPTION", "IMPORT", "CHANGES/S",
-               "TRACKING");
-    for (size_t i = 0; i < report->source_count; i++) {
-        const struct status_source *source = &report->sources[i];
-        struct table_tally tally = board_tally(source->shown);
-        struct figure tables;
+    size_t listed = 0;
 
-        (void)snprintf(tables.text, sizeof(tables.text), "%" PRIu32 "/%" PRIu32,
-                       tally.in_state[TABLE_TRACKING], tally.total);
-        buf_printf(out, ROW_FORMAT, source->name, duration_text(source->figures.lag_ms).text,
-                   size_text(source->figures.queue_bytes).text,
-                   receiver_state_name(source->shown->reception.state),
-                   import_state_name(source->shown->import.state),
-                   count_text(source->imported_per_s).text, tables.text);
+    buf_add_char(out, '\n');
+    buf_printf(out, ROW_FORMAT, BOLD, "SOURCE", "LAG", "QUEUE", "RECEPTION", "IMPORT", "CHANGES/S",
+               "TRACKING");
+    for (size_t i = 0; i < report->source_count && listed < MAX_LISTED_SOURCES; i++) {
+        const struct status_source *source = &report->sources[i];
+
+        if (report->source_count <= MAX_LISTED_SOURCES || status_trouble(source) != NULL ||
+            status_is_behind(source)) {
+            add_row(out, source);
+            listed++;
+        }
+    }
+    if (listed < report->source_count) {
+        buf_printf(out, "and %zu more%s\n", report->source_count - listed,
+                   listed < MAX_LISTED_SOURCES ? ", which are up to date" : "");
     }
     buf_add_text(out, "\n-s NAME shows more about one source.\n");
 }
@@ -271,24 +321,23 @@ static void add_running(struct buf *out, const struct status_report *report)
                duration_text((report->now - board->started_at) / 1000).text);
     if (report->source_count > MAX_DETAILED_SOURCES) {
         add_overview(out, report);
-    }
-    for (size_t i = 0; i < report->source_count; i++) {
-        const struct status_source *source = &report->sources[i];
-
-        if (report->source_count <= MAX_DETAILED_SOURCES) {
-            add_details(out, source);
+    } else {
+        for (size_t i = 0; i < report->source_count; i++) {
+            add_details(out, &report->sources[i], report->now);
         }
-        add_fault(out, source->name, "reception error", &source->shown->reception.fault);
-        add_fault(out, source->name, "import error", &source->shown->import.fault);
-        add_fault(out, source->name, "warning", &source->shown->reception.warning);
     }
+    add_faults(out, report);
 }
 
-static void add_idle_queue(struct buf *out, const struct status_source *source)
+static void add_idle_source(struct buf *out, const struct status_source *source, wall_time_us now)
 {
     const struct queue_extent *extent = &source->extent;
 
-    buf_printf(out, "\nSource %s\n", source->name);
+    buf_printf(out, "\n" BOLD "Source %s" PLAIN "\n", source->name);
+    add_held(out, source, now);
+    if (source->unasked != NULL) {
+        text_add_error(out, "  the WAL that it holds is unknown", source->unasked);
+    }
     if (source->unreadable != NULL) {
         text_add_error(out, "  the queue cannot be read", source->unreadable);
         return;
@@ -307,13 +356,13 @@ static void add_idle_queue(struct buf *out, const struct status_source *source)
 
 static void add_idle(struct buf *out, const struct status_report *report)
 {
-    buf_printf(out, "Penstock is not running in %s.\n", report->directory);
+    buf_printf(out, RED "Penstock is not running" PLAIN " in %s.\n", report->directory);
     if (report->source_count > 0) {
         buf_add_text(out, "WAL piles up on the source until \"penstock start\" or "
                           "\"penstock drop\".\n");
     }
     for (size_t i = 0; i < report->source_count; i++) {
-        add_idle_queue(out, &report->sources[i]);
+        add_idle_source(out, &report->sources[i], report->now);
     }
     if (report->recent_errors.length > 0) {
         buf_add_text(out, "\nThe last errors and warnings in the log:\n");
@@ -321,7 +370,17 @@ static void add_idle(struct buf *out, const struct status_report *report)
     }
 }
 
-void status_add_text(struct buf *out, const struct status_report *report)
+void status_add_text(struct buf *out, const struct status_report *report, bool colour)
 {
-    (report->board != NULL ? add_running : add_idle)(out, report);
+    struct buf text = {0};
+
+    (report->board != NULL ? add_running : add_idle)(&text, report);
+    for (const char *at = buf_text(&text); *at != '\0'; at++) {
+        if (!colour && at[0] == '\033' && strchr(at, 'm') != NULL) {
+            at = strchr(at, 'm');
+        } else {
+            buf_add_char(out, *at);
+        }
+    }
+    buf_free(&text);
 }

@@ -4,6 +4,6 @@
 
 #include "monitor/status.h"
 
-void status_add_text(struct buf *out, const struct status_report *report);
+void status_add_text(struct buf *out, const struct status_report *report, bool colour);
 
 #endif

@@ -99,6 +99,10 @@ struct board_reception {
     _Atomic wall_time_us committed_at; /* of the last transaction, on the source's clock */
     _Atomic uint64_t changes;          /* since the server started */
     _Atomic uint32_t files;
+    _Atomic bool late;             /* what arrives was committed a good while ago */
+    _Atomic wall_time_us level_at; /* all that the source had committed by then has arrived */
+    _Atomic uint64_t held_bytes;   /* of its log, which the source keeps for us */
+    _Atomic wall_time_us held_at;  /* when the source said so; 0 if it never has */
     struct board_fault fault;
     struct board_fault warning; /* something on the source that needs attention */
 };

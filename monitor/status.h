@@ -1,34 +1,58 @@
-/* What status has found out, and its two ways of showing it. */
+/* The report that status and the console show: its figures, and its form as JSON. */
 #ifndef MONITOR_STATUS_H
 #define MONITOR_STATUS_H
 
 #include "defs/config.h"
 #include "queue/queue.h"
 
+enum lag_doubt {
+    LAG_SURE,
+    LAG_SOURCE_UNHEARD, /* the lag is the most that it can be: the time since the last word */
+    LAG_TARGET_UNREAD,  /* the lag counts from the start of the server */
+};
+
 /* The figures that are worked out from a source's part of the board. */
 struct status_figures {
-    int64_t lag_ms;            /* the age of the oldest change known not to be on the target */
+    int64_t lag_ms; /* the age of the oldest change that is not on the target */
+    enum lag_doubt doubt;
+    uint64_t lag_bytes;        /* of the source's log, between the target and its end */
     uint64_t lag_transactions; /* queued and not imported */
     uint64_t unreceived_bytes; /* of the source's log */
+    uint64_t held_bytes;       /* of that log, which the source keeps for us */
+    wall_time_us held_at;      /* when that was so; 0 if it is not known */
     uint64_t queue_bytes;      /* still needed */
     uint64_t changes_received;
     uint64_t changes_imported;
 };
 
+/* What the differences between samples show. */
+struct status_rates {
+    int64_t observed_ms; /* 0 until there have been two samples */
+    uint64_t received_per_s;
+    uint64_t imported_per_s;
+    double gain_per_ms;  /* by how much lag_bytes shrinks, on a moving average */
+    int64_t catch_up_ms; /* -1 if import is behind and not gaining */
+    wall_time_us base_at;
+    struct status_figures base;
+};
+
 struct status_source {
     const char *name;
-    uint64_t queue_capacity; /* 0 if the settings cannot be read */
+    const struct source_config *config; /* NULL if the settings cannot be read */
+    struct status_figures figures;
 
     /* While a server runs. */
     const struct board_source *shown;
-    struct status_figures figures;
-    bool has_rates;
-    uint64_t received_per_s;
-    uint64_t imported_per_s;
+    struct status_rates rates;
+    struct transaction_age {
+        txn_number number;
+        wall_time_us committed_at;
+    } oldest; /* what the queue last said about the first transaction to import */
 
     /* While none does. */
     struct queue_extent extent;
     const struct error *unreadable; /* why there is no extent; otherwise NULL */
+    const struct error *unasked;    /* why the source has not said what it holds; otherwise NULL */
 };
 
 struct status_report {
@@ -36,11 +60,25 @@ struct status_report {
     wall_time_us now;
     const struct board *board; /* NULL if no server runs */
     size_t source_count;
-    struct status_source *sources;
-    struct slice recent_errors; /* from the log, if no server runs */
+    struct status_source *sources; /* the caller frees them */
+    struct slice recent_errors;    /* from the log, if no server runs */
 };
 
-struct status_figures status_figures_of(const struct board_source *shown, wall_time_us now);
+/* Adds one of the board's sources. The config may be NULL, and must outlive the report. */
+void status_include(struct status_report *report, const struct board_source *shown,
+                    const struct config *config);
+
+/* Brings the figures up to date. The rates follow if this much time has passed since they did. */
+void status_sample(struct status_report *report, wall_time_us now, int64_t rate_interval_ms);
+
+/* 0 if the settings cannot be read. */
+uint64_t status_queue_capacity(const struct status_source *source);
+
+/* Far enough behind for the time to catch up to be of interest. */
+bool status_is_behind(const struct status_source *source);
+
+/* NULL if all is well, or a few words on what is not. A pause or a schedule is no trouble. */
+const char *status_trouble(const struct status_source *source);
 
 void status_add_json(struct buf *out, const struct status_report *report);
 

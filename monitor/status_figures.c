@@ -1,40 +1,196 @@
 /* The board's counters have different writers, so a difference can be negative for a moment. */
 #include "monitor/status.h"
 
+#include <sys/param.h>
+
+#include "queue/reader.h"
+#include "queue/source.h"
+
+enum {
+    BEHIND_MS = 1000,
+    GAIN_WINDOW_MS = 5000,
+};
+
 static uint64_t excess(uint64_t more, uint64_t less)
 {
     return more > less ? more - less : 0;
 }
 
-static int64_t lag_ms(const struct board_source *shown, const struct status_figures *figures,
-                      wall_time_us now)
+void status_include(struct status_report *report, const struct board_source *shown,
+                    const struct config *config)
 {
-    const struct board_reception *reception = &shown->reception;
-    wall_time_us since = shown->progress.waiting_since;
-    bool backlog_on_source = figures->unreceived_bytes > 0 &&
-                             (reception->bulk_gear || reception->state == RECEIVER_QUEUE_FULL);
-
-    /* An idle source has no lag, however old its last commit is. */
-    if (since == 0 && (figures->lag_transactions > 0 || backlog_on_source)) {
-        since = reception->committed_at;
-    }
-    return since != 0 && now > since ? (now - since) / 1000 : 0;
+    *ARRAY_PUSH(report->sources, report->source_count) = (struct status_source){
+        .name = shown->name,
+        .config = config != NULL ? config_source(config, shown->name) : NULL,
+        .shown = shown,
+    };
 }
 
-struct status_figures status_figures_of(const struct board_source *shown, wall_time_us now)
+uint64_t status_queue_capacity(const struct status_source *source)
 {
+    const struct source_config *config = source->config;
+
+    return config != NULL ? (uint64_t)(config->queue_files * config->queue_file_size) : 0;
+}
+
+/* 0 if the queue cannot say. */
+static wall_time_us ask_queue(struct status_source *source)
+{
+    const struct board_progress *progress = &source->shown->progress;
+    struct queue_place place = {.done = progress->done, .block = progress->block};
+
+    if (source->config != NULL && source->oldest.number != place.done + 1) {
+        struct queue_options options = queue_options_of(source->config);
+        struct queue_reader *reader = queue_reader_new(&options);
+        struct transaction next;
+        struct error ignored;
+
+        if (queue_reader_peek(reader, place, source->shown->reception.end, &next, &ignored)) {
+            source->oldest = (struct transaction_age){next.number, next.committed_at};
+        }
+        queue_reader_free(reader);
+    }
+    return source->oldest.number == place.done + 1 ? source->oldest.committed_at : 0;
+}
+
+/* Only an importer keeps waiting_since up to date. */
+static wall_time_us oldest_queued(struct status_source *source)
+{
+    const struct board_source *shown = source->shown;
+    wall_time_us since = shown->progress.waiting_since;
+
+    if (since == 0 || shown->import.state != IMPORT_RUNNING) {
+        since = ask_queue(source);
+    }
+    return since != 0 ? since : shown->reception.committed_at;
+}
+
+/* An idle source has no lag, however old its last commit is and whatever else fills its log. */
+static void measure_lag(struct status_source *source, wall_time_us started_at, wall_time_us now)
+{
+    const struct board_source *shown = source->shown;
     const struct board_reception *reception = &shown->reception;
-    const struct board_progress *progress = &shown->progress;
+    struct status_figures *figures = &source->figures;
+    enum receiver_state state = reception->state;
+    bool hears_source = state == RECEIVER_RECEIVING || state == RECEIVER_QUEUE_FULL;
+    bool receiver_behind = figures->unreceived_bytes > 0 &&
+                           (reception->late || !hears_source || state == RECEIVER_QUEUE_FULL);
+    wall_time_us received_until = MAX(reception->committed_at, reception->level_at);
+    wall_time_us since = now;
+
+    if (figures->lag_transactions > 0 && shown->progress.done == 0 &&
+        shown->import.table_count == 0 && shown->import.state != IMPORT_RUNNING) {
+        figures->doubt = LAG_TARGET_UNREAD;
+        figures->lag_transactions = 0;
+        since = started_at;
+    } else if (figures->lag_transactions > 0) {
+        source_pos imported = shown->progress.position;
+
+        /* Before its first import the target has no position. */
+        figures->lag_bytes = imported != 0 ? excess(reception->position, imported) : 0;
+        figures->lag_bytes += figures->unreceived_bytes;
+        since = oldest_queued(source);
+    } else if (receiver_behind || !hears_source) {
+        figures->doubt = hears_source ? LAG_SURE : LAG_SOURCE_UNHEARD;
+        figures->lag_bytes = figures->unreceived_bytes;
+        since = received_until != 0 ? received_until : started_at;
+    }
+    figures->lag_ms = since != 0 && now > since ? (now - since) / 1000 : 0;
+}
+
+static void measure(struct status_source *source, wall_time_us started_at, wall_time_us now)
+{
+    const struct board_reception *reception = &source->shown->reception;
+    const struct board_progress *progress = &source->shown->progress;
     queue_pos start = reception->start;
     queue_pos released = progress->released;
-    struct status_figures figures = {
+
+    source->figures = (struct status_figures){
         .lag_transactions = excess(reception->last, progress->done),
         .unreceived_bytes = excess(reception->source_end, reception->position),
-        .queue_bytes = excess(reception->end, released > start ? released : start),
+        .held_bytes = reception->held_bytes,
+        .held_at = reception->held_at,
+        .queue_bytes = excess(reception->end, MAX(released, start)),
         .changes_received = reception->changes,
         .changes_imported = progress->changes,
     };
+    measure_lag(source, started_at, now);
+}
 
-    figures.lag_ms = lag_ms(shown, &figures, now);
-    return figures;
+bool status_is_behind(const struct status_source *source)
+{
+    return source->figures.doubt == LAG_SURE && source->figures.lag_ms >= BEHIND_MS;
+}
+
+/*
+ * The gain is taken in bytes of the source's log, which count what is queued and what is not alike.
+ * The lag in seconds would not do: it goes on growing while the rest of a burst is worked off.
+ */
+static void measure_rates(struct status_source *source, int64_t elapsed_ms)
+{
+    const struct status_figures *figures = &source->figures;
+    struct status_rates *rates = &source->rates;
+    double gain = (double)rates->base.lag_bytes - (double)figures->lag_bytes;
+    bool importing = source->shown->import.state == IMPORT_RUNNING;
+
+    /* A counter that went back was reset. */
+    rates->received_per_s = excess(figures->changes_received, rates->base.changes_received) * 1000 /
+                            (uint64_t)elapsed_ms;
+    rates->imported_per_s = excess(figures->changes_imported, rates->base.changes_imported) * 1000 /
+                            (uint64_t)elapsed_ms;
+    rates->observed_ms = MAX(MIN(rates->observed_ms + elapsed_ms, GAIN_WINDOW_MS), elapsed_ms);
+    rates->gain_per_ms +=
+        (gain - rates->gain_per_ms * (double)elapsed_ms) / (double)rates->observed_ms;
+    if (!importing) {
+        rates->gain_per_ms = 0;
+    }
+    if (!status_is_behind(source)) {
+        rates->catch_up_ms = figures->doubt == LAG_SURE ? 0 : -1;
+    } else if (rates->gain_per_ms >= 1) {
+        rates->catch_up_ms = (int64_t)((double)figures->lag_bytes / rates->gain_per_ms);
+    } else {
+        rates->catch_up_ms = -1;
+    }
+}
+
+void status_sample(struct status_report *report, wall_time_us now, int64_t rate_interval_ms)
+{
+    report->now = now;
+    for (size_t i = 0; i < report->source_count; i++) {
+        struct status_source *source = &report->sources[i];
+        struct status_rates *rates = &source->rates;
+        int64_t elapsed_ms = (now - rates->base_at) / 1000;
+        bool has_base = rates->base_at != 0 && elapsed_ms >= 0;
+
+        measure(source, report->board->started_at, now);
+        if (has_base && elapsed_ms < MAX(rate_interval_ms, 1)) {
+            continue;
+        }
+        if (has_base) {
+            measure_rates(source, elapsed_ms);
+        }
+        rates->base_at = now;
+        rates->base = source->figures;
+    }
+}
+
+const char *status_trouble(const struct status_source *source)
+{
+    enum receiver_state reception = source->shown->reception.state;
+    enum import_state import = source->shown->import.state;
+
+    if (import == IMPORT_FAILED) {
+        return "import has failed";
+    }
+    if (reception == RECEIVER_FAILED) {
+        return "reception has failed";
+    }
+    if (reception == RECEIVER_RETRYING) {
+        return "reception is retrying";
+    }
+    if (import == IMPORT_RETRYING) {
+        return "import is retrying";
+    }
+    return reception == RECEIVER_QUEUE_FULL && import != IMPORT_RUNNING ? "the queue is full"
+                                                                        : NULL;
 }

@@ -78,12 +78,37 @@ static void put_processes(yajl_gen json, const struct status_report *report)
     }
 }
 
-static void put_lag(yajl_gen json, const struct status_figures *figures)
+static void put_lag(yajl_gen json, const struct status_source *source)
 {
+    const struct status_figures *figures = &source->figures;
+    const struct status_rates *rates = &source->rates;
+
     json_open_object(json, "lag");
     json_seconds(json, "seconds", figures->lag_ms);
     json_number(json, "transactions", figures->lag_transactions);
+    json_number(json, "bytes", figures->lag_bytes);
     json_number(json, "unreceived_bytes", figures->unreceived_bytes);
+    json_bool(json, "known", figures->doubt == LAG_SURE);
+    if (rates->observed_ms > 0 && rates->catch_up_ms >= 0) {
+        json_seconds(json, "catch_up_seconds", rates->catch_up_ms);
+    } else if (rates->observed_ms > 0) {
+        json_null(json, "catch_up_seconds");
+    }
+    json_close_object(json);
+}
+
+static void put_held(yajl_gen json, const struct status_source *source)
+{
+    json_open_object(json, "wal");
+    if (source->figures.held_at != 0) {
+        json_number(json, "held_bytes", source->figures.held_bytes);
+    } else {
+        json_null(json, "held_bytes");
+    }
+    put_time(json, "as_of", source->figures.held_at);
+    if (source->unasked != NULL) {
+        put_error(json, "error", source->unasked, 0);
+    }
     json_close_object(json);
 }
 
@@ -97,8 +122,8 @@ static void put_reception(yajl_gen json, const struct status_source *source)
     put_position(json, reception->position);
     json_number(json, "last_transaction", reception->last);
     json_number(json, "changes", source->figures.changes_received);
-    if (source->has_rates) {
-        json_number(json, "changes_per_second", source->received_per_s);
+    if (source->rates.observed_ms > 0) {
+        json_number(json, "changes_per_second", source->rates.received_per_s);
     }
     put_fault(json, "error", &reception->fault);
     put_fault(json, "warning", &reception->warning);
@@ -119,8 +144,8 @@ static void put_import(yajl_gen json, const struct status_source *source)
     json_number(json, "changes", source->figures.changes_imported);
     json_number(json, "transactions", progress->transactions);
     json_number(json, "commits", progress->commits);
-    if (source->has_rates) {
-        json_number(json, "changes_per_second", source->imported_per_s);
+    if (source->rates.observed_ms > 0) {
+        json_number(json, "changes_per_second", source->rates.imported_per_s);
     }
     put_time(json, "wakes_at", import->wakes_at);
     put_fault(json, "error", &import->fault);
@@ -164,7 +189,7 @@ static void put_queue(yajl_gen json, const struct status_source *source, uint64_
 {
     json_open_object(json, "queue");
     json_number(json, "bytes", bytes);
-    json_number(json, "capacity", source->queue_capacity);
+    json_number(json, "capacity", status_queue_capacity(source));
     json_number(json, "files", files);
     if (source->unreadable != NULL) {
         put_error(json, "error", source->unreadable, 0);
@@ -174,7 +199,10 @@ static void put_queue(yajl_gen json, const struct status_source *source, uint64_
 
 static void put_running(yajl_gen json, const struct status_source *source)
 {
-    put_lag(json, &source->figures);
+    const char *trouble = status_trouble(source);
+
+    json_text(json, "health", trouble != NULL ? trouble : "ok");
+    put_lag(json, source);
     put_queue(json, source, source->figures.queue_bytes, source->shown->reception.files);
     put_reception(json, source);
     put_import(json, source);
@@ -203,6 +231,7 @@ static void put_source(yajl_gen json, const struct status_source *source)
     json_open_object(json, NULL);
     json_text(json, "name", source->name);
     (shown != NULL ? put_running : put_idle)(json, source);
+    put_held(json, source);
     json_open_array(json, "tables");
     for (uint32_t i = 0; shown != NULL && i < shown->import.table_count; i++) {
         put_table(json, &shown->tables[i]);

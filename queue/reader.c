@@ -222,19 +222,43 @@ static bool refuse_foreign_target(struct error *err)
                       "or " QUEUE_START_OVER ".");
 }
 
-bool queue_reader_seek(struct queue_reader *reader, struct queue_place place, queue_pos end,
-                       struct error *err)
+static enum queue_read read_up_to(struct queue_reader *reader, struct queue_place place,
+                                  queue_pos end, struct error *err)
 {
-    enum queue_read read = QUEUE_RECORD;
     struct record record;
 
     reader->cursor.limit = end;
-    if (!start_before(reader, place, err)) {
-        return false;
-    }
+
+    enum queue_read read = start_before(reader, place, err) ? QUEUE_RECORD : QUEUE_FAILED;
+
     while (read == QUEUE_RECORD && reader->place.done < place.done) {
         read = queue_reader_next(reader, end, &record, err);
     }
+    return read;
+}
+
+bool queue_reader_peek(struct queue_reader *reader, struct queue_place place, queue_pos end,
+                       struct transaction *next, struct error *err)
+{
+    enum queue_read read = read_up_to(reader, place, end, err);
+    struct record record;
+
+    if (read == QUEUE_RECORD) {
+        read = queue_reader_next(reader, end, &record, err);
+    }
+    if (read == QUEUE_RECORD) {
+        *next = record_begin(&record);
+    } else if (read == QUEUE_DRY) {
+        error_set(err, ERROR_RETRY, "transaction %" PRIu64 " is not in the queue", place.done + 1);
+    }
+    return read == QUEUE_RECORD;
+}
+
+bool queue_reader_seek(struct queue_reader *reader, struct queue_place place, queue_pos end,
+                       struct error *err)
+{
+    enum queue_read read = read_up_to(reader, place, end, err);
+
     if (read == QUEUE_DRY) {
         error_set(err, ERROR_OPERATOR,
                   "the target has imported transaction %" PRIu64 ", but the queue in \"%s\" ends "

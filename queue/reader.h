@@ -30,6 +30,10 @@ void queue_reader_free(struct queue_reader *reader); /* takes NULL */
 bool queue_reader_seek(struct queue_reader *reader, struct queue_place place, queue_pos end,
                        struct error *err);
 
+/* Reads the beginning of the transaction behind a place, whose position does not matter. */
+bool queue_reader_peek(struct queue_reader *reader, struct queue_place place, queue_pos end,
+                       struct transaction *next, struct error *err);
+
 /* The record is valid until the next call. */
 enum queue_read queue_reader_next(struct queue_reader *reader, queue_pos end, struct record *record,
                                   struct error *err);

@@ -16,7 +16,7 @@ enum {
     SYNC_INTERVAL_MS = 25, /* under backlog; when the source runs dry, the sync comes at once */
     FULL_TICK_MS = 250,
     FULL_PATIENCE_MS = 3000,
-    LONG_WAIT_MS = 60000,
+    PROBE_INTERVAL_MS = 10000,
 };
 
 enum room {
@@ -102,12 +102,17 @@ static bool receive(struct reception *reception, struct error *err)
 static bool await_import(struct reception *reception, struct error *err)
 {
     queue_pos released = reception->released;
+    int64_t probed_at_ms = clock_steady_ms();
 
     reception->board->state = RECEIVER_QUEUE_FULL;
     log_warning("the queue is full: reception waits for import, and the source keeps its WAL");
     while (!receiver_is_stopping() && !reception_is_awaited(reception) &&
            (reception->released == released || queue_writer_full(reception->writer))) {
-        receiver_wait(reception, -1, LONG_WAIT_MS);
+        receiver_wait(reception, -1, PROBE_INTERVAL_MS);
+        if (clock_steady_ms() - probed_at_ms >= PROBE_INTERVAL_MS) {
+            capture_probe(reception->capture);
+            probed_at_ms = clock_steady_ms();
+        }
         if (!reception_release(reception, err)) {
             return false;
         }

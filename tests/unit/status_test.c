@@ -33,6 +33,7 @@ static struct board *busy_board(void)
     shown->reception.position = 100;
     shown->reception.marker = 100;
     shown->reception.last = 2000;
+    shown->reception.committed_at = NOW - 2500000;
     shown->reception.end = 3 << 20;
     shown->import.state = IMPORT_RUNNING;
     shown->import.lane_count = 1;
@@ -44,17 +45,41 @@ static struct board *busy_board(void)
     return board;
 }
 
+static struct source_config settings = {
+    .queue_files = 8, .queue_file_size = 1 << 20, .directory = "none"};
+
+static struct status_report *report_on(const struct board *board)
+{
+    struct status_report *report = ARENA_NEW(fixture_arena(), struct status_report, 1);
+    struct status_source *source = ARENA_NEW(fixture_arena(), struct status_source, 1);
+
+    *source = (struct status_source){.name = "main", .config = &settings, .shown = board->sources};
+    *report = (struct status_report){"/replica", NOW, board, 1, source, {NULL, 0}};
+    status_sample(report, NOW, 0);
+    return report;
+}
+
+static struct status_figures figures_of(const struct board *board)
+{
+    return report_on(board)->sources[0].figures;
+}
+
+static void add_plain(struct buf *out, const struct status_report *report)
+{
+    status_add_text(out, report, false);
+}
+
+static void add_coloured(struct buf *out, const struct status_report *report)
+{
+    status_add_text(out, report, true);
+}
+
 static const char *render(const struct board *board,
                           void (*add)(struct buf *out, const struct status_report *report))
 {
-    struct status_source source = {.name = "main",
-                                   .queue_capacity = 8 << 20,
-                                   .shown = &board->sources[0],
-                                   .figures = status_figures_of(&board->sources[0], NOW)};
-    struct status_report report = {"/replica", NOW, board, 1, &source, {NULL, 0}};
     struct buf out = {0};
 
-    add(&out, &report);
+    add(&out, report_on(board));
 
     const char *text = fixture_printf("%s", buf_text(&out));
 
@@ -97,9 +122,11 @@ static void text_shows_lag_clone_and_remedy(void)
     table->rows_expected = 1000;
     fail_import(&board->sources[0]);
 
-    const char *text = render(board, status_add_text);
+    const char *text = render(board, add_plain);
 
-    ASSERT_CONTAINS(text, "2.5 s, 1,500 transactions to import");
+    ASSERT_CONTAINS(text, "2.5 s, 50 B of WAL, 1,500 transactions to import");
+    CU_ASSERT_PTR_NULL(strchr(text, '\033'));
+    ASSERT_CONTAINS(render(board, add_coloured), "\033[31mfailed\033[0m");
     ASSERT_CONTAINS(text, "2.0 MB of 8.0 MB (25%)");
     ASSERT_CONTAINS(text, "1 in tracking, 1 in clone");
     ASSERT_CONTAINS(text, "a\"\\\\x0A\\x1B\\xE9: 250 of about 1,000 rows (25%)");
@@ -117,7 +144,7 @@ static void text_fits_one_screen(void)
     for (size_t i = 0; i < 10000; i++) {
         shown->tables[i].rows_copied = 1;
     }
-    for (const char *at = render(board, status_add_text); *at != '\0'; at++) {
+    for (const char *at = render(board, add_plain); *at != '\0'; at++) {
         lines += *at == '\n';
     }
     CU_ASSERT(lines <= 24);
@@ -125,18 +152,51 @@ static void text_fits_one_screen(void)
 
 static void an_idle_source_has_no_lag(void)
 {
-    struct board_source *shown = &busy_board()->sources[0];
+    struct board *board = busy_board();
+    struct board_source *shown = &board->sources[0];
 
     shown->progress.waiting_since = 0;
     shown->progress.done = 2000;
     shown->reception.committed_at = NOW - 60000000;
     shown->reception.source_end = 200;
-    ASSERT_INT(status_figures_of(shown, NOW).lag_ms, 0);
-    shown->reception.bulk_gear = true;
-    ASSERT_INT(status_figures_of(shown, NOW).lag_ms, 60000);
+    ASSERT_INT(figures_of(board).lag_ms, 0);
+    ASSERT_INT(figures_of(board).lag_bytes, 0);
+
+    shown->reception.late = true;
+    ASSERT_INT(figures_of(board).lag_ms, 60000);
+    ASSERT_INT(figures_of(board).lag_bytes, 100);
+    shown->reception.level_at = NOW - 4000000;
+    ASSERT_INT(figures_of(board).lag_ms, 4000);
+
+    shown->reception.late = false;
+    shown->reception.state = RECEIVER_RETRYING;
+    ASSERT_CONTAINS(render(board, add_plain), "unknown: nothing has been received for 4.0 s");
+    shown->progress.done = shown->import.table_count = 0;
+    shown->import.state = IMPORT_RETRYING;
+    ASSERT_CONTAINS(render(board, add_plain), "unknown: the target has not been read yet\n");
 }
 
-static struct source_config settings;
+static void the_time_to_catch_up_goes_by_the_net_gain(void)
+{
+    struct board *board = busy_board();
+    struct board_source *shown = &board->sources[0];
+
+    shown->reception.position = 100000050;
+
+    struct status_report *report = report_on(board);
+
+    shown->reception.position += 10000000;
+    shown->progress.position += 30000000;
+    shown->progress.changes = 700;
+    status_sample(report, NOW + 2000000, 0);
+    ASSERT_INT(report->sources[0].rates.imported_per_s, 350);
+    ASSERT_INT(report->sources[0].rates.catch_up_ms, 8000);
+
+    shown->reception.position += 90000000;
+    status_sample(report, NOW + 4000000, 0);
+    ASSERT_INT(report->sources[0].rates.catch_up_ms, -1);
+}
+
 static struct error why;
 
 static enum outlook judge(const struct board_source *shown, source_pos position, bool received)
@@ -196,6 +256,7 @@ static void a_pause_ends_the_wait_unless_it_will_end(void)
 
 TEST_SUITE(TEST(json_is_valid_whatever_names_hold), TEST(text_shows_lag_clone_and_remedy),
            TEST(text_fits_one_screen), TEST(an_idle_source_has_no_lag),
+           TEST(the_time_to_catch_up_goes_by_the_net_gain),
            TEST(a_goal_needs_its_position_and_every_table),
            TEST(only_a_failure_in_the_way_ends_the_wait),
            TEST(a_pause_ends_the_wait_unless_it_will_end))
