@@ -70,7 +70,8 @@ const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);
 
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
-    command_status, command_wait, command_import, command_event, command_drop, command_help;
+    command_status, command_wait, command_import, command_unimported, command_event, command_drop,
+    command_help;
 
 /* In the order in which help lists them; ends with NULL. */
 extern const struct command *const all_commands[];

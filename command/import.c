@@ -1,9 +1,7 @@
 /* penstock import: pauses and resumes import, and switches its method. */
-#include "command/command.h"
+#include "command/import.h"
 
 #include <strings.h>
-
-#include "master/control.h"
 
 enum {
     POLL_MS = 2
@@ -48,7 +46,7 @@ static enum exit_status report(const struct board_source *source)
     return has_fault && err.kind != ERROR_RETRY ? EXIT_OPERATOR : EXIT_DONE;
 }
 
-static enum exit_status request(const struct invocation *call, struct control *control,
+enum exit_status import_request(const struct invocation *call, struct control *control,
                                 enum import_request what)
 {
     const struct board *board = control_board(control);
@@ -93,7 +91,7 @@ static enum exit_status import(const struct invocation *call)
         return command_fail(&err);
     }
     enum exit_status status =
-        control != NULL ? request(call, control, what) : command_not_running(call);
+        control != NULL ? import_request(call, control, what) : command_not_running(call);
 
     control_close(control);
     return status;

@@ -145,6 +145,9 @@ static void add_stages(struct buf *out, const struct status_source *source)
     if (lanes > 0) {
         buf_printf(out, ", %" PRIu32 " lane%s", lanes, plural(lanes));
     }
+    if (source->shown->progress.skipped > 0) {
+        buf_printf(out, ", %" PRIu64 " skipped", (uint64_t)source->shown->progress.skipped);
+    }
     add_flow(out, source, source->rates.imported_per_s, source->figures.changes_imported);
 }
 

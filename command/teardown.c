@@ -6,7 +6,7 @@
 
 #include "common/file.h"
 #include "common/sql.h"
-#include "plan/ledger.h"
+#include "plan/unimported.h"
 #include "queue/source.h"
 
 #define SQLSTATE_IN_USE "55006"
@@ -73,7 +73,8 @@ static bool clear_source(const struct ends *ends, struct problems *left)
 static void report_ledger(const struct source_config *source, size_t endpoint, const char *why,
                           struct problems *left)
 {
-    static const char *const tables[] = {"progress", "tables", "steps", "claims", "sources"};
+    static const char *const tables[] = {"progress", "tables", "steps",
+                                         "claims",   "skips",  "sources"};
     struct buf statements = {0};
 
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -122,6 +123,6 @@ bool teardown_queue(const struct source_config *source, struct error *err)
 {
     struct queue_options options = queue_options_of(source);
 
-    return queue_destroy(&options, err) &&
+    return unimported_destroy(source, err) && queue_destroy(&options, err) &&
            (directory_remove(source->directory, err) || err->os_errno == ENOTEMPTY);
 }

@@ -115,11 +115,27 @@ static bool search(const struct ends *ends, bool *found, struct error *err)
     return succeeded && (*found || search_slot(ends, extent.position, found, err));
 }
 
+static bool count_skips(const struct ends *ends, size_t *count, struct error *err)
+{
+    struct arena arena = {0};
+    struct ledger_skips open = {0};
+    bool read = true;
+
+    for (size_t i = 0; read && open.count == 0 && i < ends->config->endpoint_count; i++) {
+        read = ends->endpoints[i] == NULL ||
+               ledger_read_skips(ends->endpoints[i], ends->config, &arena, &open, err);
+    }
+    *count = open.count;
+    arena_free(&arena);
+    return read;
+}
+
 bool teardown_check_imported(const struct ends *ends, struct error *err)
 {
     bool found = false;
+    size_t skipped = 0;
 
-    if (!search(ends, &found, err)) {
+    if (!search(ends, &found, err) || !count_skips(ends, &skipped, err)) {
         error_context(err, "cannot tell whether source \"%s\" has unimported changes",
                       ends->config->name);
         err->kind = ERROR_USAGE;
@@ -129,6 +145,12 @@ bool teardown_check_imported(const struct ends *ends, struct error *err)
         error_set(err, ERROR_USAGE, "source \"%s\" has unimported changes", ends->config->name);
         return error_hint(err, "Import them with \"penstock run --once\", or add --force to give "
                                "them up.");
+    }
+    if (skipped > 0) {
+        error_set(err, ERROR_USAGE, "source \"%s\" has unimported changes that were skipped",
+                  ends->config->name);
+        return error_hint(err, "\"penstock unimported list\" shows them. Retry or dismiss them, or "
+                               "add --force to give them up.");
     }
     return true;
 }

@@ -126,6 +126,7 @@ struct board_progress {
     _Atomic uint64_t changes;
     _Atomic uint64_t transactions;
     _Atomic uint64_t commits;
+    _Atomic uint64_t skipped;       /* changes, since the source was initialized */
     _Atomic bool awaits_sync_event; /* this member holds its sync group back */
     struct board_lane lanes[MAX_LANES];
 };

@@ -11,8 +11,8 @@
 
 enum message_kind {
     /* Answers. */
-    MESSAGE_DONE,   /* to a request, with the order's serial */
-    MESSAGE_FAILED, /* error; from an SQL process, also "failed_in" */
+    MESSAGE_DONE,   /* to a request, with the order's serial; to a batch, with "skipped" */
+    MESSAGE_FAILED, /* error; from an SQL process, also "failed" */
 
     /* Between a command and the master. */
     MESSAGE_BOARD,   /* descriptor: the master's greeting */
@@ -66,6 +66,7 @@ struct batch_header {
     uint32_t slot;
     uint64_t length;
     enum batch_end end;
+    bool has_suppressed;     /* entries */
     bool all_lanes;          /* it stands in for every lane of its database */
     struct queue_place from; /* where the progress rows must be */
     struct queue_place to;   /* where they move */
@@ -94,7 +95,8 @@ struct message {
         struct batch_header batch;
         uint64_t serial;
         txn_number through;
-        txn_number failed_in; /* 0 if no one change is to blame */
+        struct change_id failed; /* zero if no one change is to blame */
+        uint64_t skipped;        /* changes of the batch that is done */
         uint32_t source;
     };
 };

@@ -2,7 +2,7 @@
 #ifndef COMMON_POSITION_H
 #define COMMON_POSITION_H
 
-#include <stdint.h>
+#include <inttypes.h>
 
 /* A place in the source's log. For PostgreSQL it is an LSN. */
 typedef uint64_t source_pos;
@@ -17,6 +17,23 @@ typedef uint64_t queue_pos;
 typedef uint64_t txn_number;
 
 #define TXN_UNLIMITED UINT64_MAX
+
+/* Names a change, as "4711.3". */
+struct change_id {
+    txn_number transaction;
+    uint32_t ordinal; /* in its transaction, from 1 */
+};
+
+#define CHANGE_ID_FORMAT "%" PRIu64 ".%" PRIu32
+#define CHANGE_ID_ARGS(change) (change).transaction, (change).ordinal
+
+static inline int change_id_compare(struct change_id a, struct change_id b)
+{
+    if (a.transaction != b.transaction) {
+        return a.transaction < b.transaction ? -1 : 1;
+    }
+    return (a.ordinal > b.ordinal) - (a.ordinal < b.ordinal);
+}
 
 /* A boundary between two transactions, from which reading can resume. */
 struct queue_place {

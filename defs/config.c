@@ -40,7 +40,8 @@ static void note_file(void *context, const char *name)
 {
     struct listing *listing = context;
 
-    if (name[0] != '.' && (has_suffix(name, ".ini") || has_suffix(name, ".def"))) {
+    if (name[0] != '.' &&
+        (has_suffix(name, ".ini") || has_suffix(name, ".def") || has_suffix(name, ".skip"))) {
         *ARRAY_PUSH(listing->paths, listing->count) = memory_printf(WORKDIR_SOURCES "/%s", name);
     }
 }
@@ -52,7 +53,7 @@ static int by_path(const void *a, const void *b)
 
 static bool bundle_file(struct buf *bundle, const char *path, struct error *err)
 {
-    size_t limit = has_suffix(path, ".def") ? MAX_DEFINITION_BYTES : MAX_SETTINGS_BYTES;
+    size_t limit = has_suffix(path, ".ini") ? MAX_SETTINGS_BYTES : MAX_DEFINITION_BYTES;
     struct buf content = {0};
     bool ok = file_load(path, limit, &content, err);
 
@@ -99,6 +100,18 @@ const struct source_config *config_source(const struct config *config, const cha
         }
     }
     return NULL;
+}
+
+/* Each code of the setting has a blank behind it. */
+bool config_skips_error(const struct source_config *source, const char *sqlstate)
+{
+    for (const char *code = source->import.skip_errors; *code != '\0';
+         code = strchr(code, ' ') + 1) {
+        if (strncmp(code, sqlstate, strcspn(code, " ")) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Until init has asked the source, there is none. */

@@ -11,6 +11,7 @@
 #include "common/bytes.h"
 #include "common/memory.h"
 #include "common/pg.h"
+#include "defs/suppression.h"
 
 enum source_kind {
     SOURCE_POSTGRES,
@@ -25,6 +26,11 @@ enum start_method {
 enum undefined_tables {
     UNDEFINED_IMPORT,
     UNDEFINED_IGNORE,
+};
+
+enum on_conflict {
+    CONFLICT_STOP,
+    CONFLICT_MERGE,
 };
 
 enum event_action {
@@ -82,6 +88,14 @@ struct import_config {
     int64_t commit_wait_ms;
     int64_t disconnect_after_ms; /* 0 for never */
     enum undefined_tables undefined_tables;
+    enum on_conflict on_conflict;
+    const char *skip_errors; /* for config_skips_error */
+    int64_t max_discards;    /* 0 for no limit, like the next four */
+    int64_t max_table_discards;
+    int64_t lock_retries;
+    int64_t lock_timeout_ms;
+    int64_t statement_timeout_ms;
+    int64_t unimported_file_size;
     int64_t definition_memory;
     const char *sync_group; /* "" for none */
 };
@@ -122,8 +136,10 @@ struct source_config {
     struct schedule_config schedule;
     int64_t clone_jobs; /* never 0: the default is by cores */
 
-    const char *definition_path; /* sources/NAME.def */
-    struct slice definition;     /* its bytes; empty if there is no such file */
+    const char *definition_path;  /* sources/NAME.def */
+    struct slice definition;      /* its bytes; empty if there is no such file */
+    const char *suppression_path; /* sources/NAME.skip */
+    struct suppression suppression;
 };
 
 struct config {
@@ -146,6 +162,9 @@ void config_free(struct config *config); /* takes NULL */
 
 /* NULL if there is none. */
 const struct source_config *config_source(const struct config *config, const char *name);
+
+/* Whether import.skip_errors names this SQLSTATE, or its class. */
+bool config_skips_error(const struct source_config *source, const char *sqlstate);
 
 /* How to reach either end, with the stream's encoding and the configured timeout. */
 struct pg_options config_source_options(const struct source_config *source);

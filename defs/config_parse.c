@@ -311,6 +311,13 @@ static void add_source(struct config *config, const char *name, const struct bun
     struct slice text = definition != NULL ? definition->content : slice_of("");
 
     source->definition = (struct slice){arena_copy(arena, text.data, text.length), text.length};
+    source->suppression_path = arena_printf(arena, WORKDIR_SOURCES "/%s.skip", name);
+
+    const struct bundled *list = file_at(files, source->suppression_path);
+
+    if (list != NULL) {
+        source->suppression = suppression_parse(arena, list->path, list->content, problems);
+    }
 }
 
 static int by_name(const void *a, const void *b)

@@ -14,6 +14,8 @@
 #define LIMIT .type = SETTING_NUMBER, .least = 1, .most = INT32_MAX, .zero = "none"
 #define TIME_OR(word) .type = SETTING_DURATION, .least = 1, .most = 365 * DAY_MS, .zero = (word)
 #define TIMEOUT .type = SETTING_DURATION, .least = 100, .most = DAY_MS, .preset = "30s"
+#define SESSION_TIMEOUT \
+    .type = SETTING_DURATION, .least = 1, .most = DAY_MS, .zero = "none", .preset = "none"
 #define BY_CORES .type = SETTING_NUMBER, .least = 1, .zero = "auto", .preset = "auto"
 #define EVENT_CODE .type = SETTING_NUMBER, .least = 1, .most = 255, .zero = "none", .preset = "none"
 
@@ -33,6 +35,12 @@ static const struct setting_choice import_methods[] = {
 static const struct setting_choice undefined_choices[] = {
     {"import", "true", UNDEFINED_IMPORT},
     {"ignore", "false", UNDEFINED_IGNORE},
+    {0},
+};
+
+static const struct setting_choice conflict_choices[] = {
+    {"stop", NULL, CONFLICT_STOP},
+    {"merge", NULL, CONFLICT_MERGE},
     {0},
 };
 
@@ -130,6 +138,27 @@ static const struct setting import_settings[] = {
     {"undefined_tables", SETTING_CHOICE, SOURCE(import.undefined_tables), .preset = "import",
      .choices = undefined_choices, .alias = "defmerge",
      .help = "What becomes of the tables that the import definition leaves out."},
+    {"on_conflict", SETTING_CHOICE, SOURCE(import.on_conflict), .preset = "stop",
+     .choices = conflict_choices,
+     .help = "With merge, a duplicate insert updates, an update of a missing row inserts, and a "
+             "delete of one does nothing. This needs a unique key."},
+    {"skip_errors", SETTING_SQLSTATES, SOURCE(import.skip_errors), .preset = "none",
+     .alias = "skip_sqlcode",
+     .help = "Skips and records the changes that fail with these errors; 02000 is a missing row."},
+    {"max_discards", LIMIT, SOURCE(import.max_discards), .preset = "none",
+     .help = "Stops rather than let skip_errors leave more changes than this to retry or dismiss."},
+    {"max_table_discards", LIMIT, SOURCE(import.max_table_discards), .preset = "none",
+     .help = "The same for each target table."},
+    {"unimported_file_size", SETTING_SIZE, SOURCE(import.unimported_file_size), .preset = "16MB",
+     .least = 16 * KB, .most = KB * KB * KB,
+     .help = "The size of each of the two unimported information files in data/NAME."},
+    {"lock_timeout", SESSION_TIMEOUT, SOURCE(import.lock_timeout_ms),
+     .help = "How long a statement of import may wait for a lock on the target."},
+    {"statement_timeout", SESSION_TIMEOUT, SOURCE(import.statement_timeout_ms),
+     .help = "How long it may take in all. One statement can carry a whole batch."},
+    {"lock_retries", SETTING_NUMBER, SOURCE(import.lock_retries), .preset = "3", .least = 1,
+     .most = INT32_MAX, .zero = "unlimited",
+     .help = "How often in a row import tries again after a deadlock or either time-out."},
     {"definition_memory", SETTING_SIZE, SOURCE(import.definition_memory), .preset = "1GB",
      .least = 64 * KB, .most = 64 * KB * KB * KB, .alias = "defshmsize", .alias_unit = "kB",
      .help = "The most shared memory that a plan may take."},

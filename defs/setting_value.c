@@ -211,6 +211,27 @@ static bool says_none(const char *text)
     return *text == '\0' || strcasecmp(text, "none") == 0;
 }
 
+static bool parse_sqlstates(const struct value *value)
+{
+    static const char separators[] = ", \t";
+    char *codes = arena_zeroed(value->arena, strlen(value->text) + 2, 1);
+
+    *(const char **)value->field = codes;
+    for (const char *at = says_none(value->text) ? "" : value->text; *at != '\0';
+         at += strspn(at, separators)) {
+        size_t length = 0;
+
+        for (; isalnum((unsigned char)*at); at++, length++) {
+            *codes++ = (char)toupper((unsigned char)*at);
+        }
+        *codes++ = ' ';
+        if (length != 2 && length != 5) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool parse_times(const struct value *value)
 {
     struct day_times *times = value->field;
@@ -263,6 +284,8 @@ static const struct {
     [SETTING_TEXT] = {parse_text, "text"},
     [SETTING_WORD] = {parse_word, "a word of letters, digits, _ and -"},
     [SETTING_CONNECTION] = {parse_connection, "a libpq connection string or URI"},
+    [SETTING_SQLSTATES] = {parse_sqlstates,
+                           "SQLSTATEs or their classes, as in 23505, 02000, 22; or none"},
     [SETTING_BOOLEAN] = {parse_boolean, "on or off"},
     [SETTING_CHOICE] = {parse_choice, ""},
     [SETTING_HEX] = {parse_hex, "up to 16 hexadecimal digits"},

@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "defserver/prepare.h"
+#include "plan/unimported.h"
 
 enum {
     PROGRESS_POLL_MS = 10, /* only while tables are in fixup, or a scheduled run catches up */
@@ -101,7 +102,8 @@ bool running_begin(struct defserver *self, struct error *err)
         self->schedule.began_at = clock_wall_us();
     }
     self->schedule.failed = false;
-    if (!check_sync_group(self, err)) {
+    if (!check_sync_group(self, err) || !stoppage_clear(self->config, err) ||
+        !unimported_mend(self->config, err)) {
         return false;
     }
     bool begun = targets_open(&targets, self->config, err);
@@ -224,6 +226,30 @@ static void hear_events(struct defserver *self, struct queue_place place)
     events_close(&self->events);
 }
 
+/* Deadlocks and time-outs pass by themselves, until too many have come with no progress between. */
+static void fail_run(struct defserver *self, const struct error *cause)
+{
+    struct error err = *cause;
+    int64_t allowed = self->config->import.lock_retries;
+
+    if (self->board->progress.done != self->blocked_after) {
+        self->blocked_after = self->board->progress.done;
+        self->blocked_count = 0;
+    }
+    if ((error_is_sqlstate(&err, "40P01") || error_is_sqlstate(&err, "55P03") ||
+         error_is_sqlstate(&err, "57014")) &&
+        ++self->blocked_count > allowed && allowed != 0) {
+        self->blocked_count = 0;
+        err.kind = ERROR_OPERATOR;
+        error_hint(
+            &err,
+            "Import has tried again as often as import.lock_retries allows. End what holds the "
+            "lock on the target\n(see pg_stat_activity), or raise import.lock_timeout or "
+            "import.statement_timeout. Then run \"penstock import resume\".");
+    }
+    defserver_fail(self, &err);
+}
+
 void running_end(struct defserver *self, const struct message *ending, const struct error *err)
 {
     bool was_running = self->activity == ACTIVITY_RUNNING;
@@ -234,7 +260,7 @@ void running_end(struct defserver *self, const struct message *ending, const str
     }
     running_abandon(self);
     if (why == RUN_FAILED && (was_running || !(self->failed || defserver_is_paused(self)))) {
-        defserver_fail(self, err);
+        fail_run(self, err);
     } else if (why == RUN_AT_EVENT && !self->order.paused) {
         hear_events(self, ending->ending.after);
     } else if (why != RUN_FAILED && was_running) {

@@ -45,9 +45,11 @@ struct defserver {
 
     enum activity activity;
     struct active_run run;
-    bool failed;       /* until the next order */
-    bool drained;      /* or stopped at an event: the stop's condition has been met */
-    txn_number passed; /* import has got this far, or as near as its sync group lets it */
+    bool failed;              /* until the next order */
+    bool drained;             /* or stopped at an event: the stop's condition has been met */
+    txn_number passed;        /* import has got this far, or as near as its sync group lets it */
+    txn_number blocked_after; /* where import stood at the last failure */
+    int64_t blocked_count;    /* of deadlocks and time-outs there */
     struct backoff backoff;
     int64_t retry_at_ms;
     struct schedule_run schedule;

@@ -92,6 +92,27 @@ static void find_extremes(struct targets *targets)
     }
 }
 
+/* A database is counted through the endpoint that came first, if several lead to its lanes. */
+static bool count_skips(struct targets *targets, struct error *err)
+{
+    bool counted[MAX_LANES] = {0};
+
+    for (size_t endpoint = 0; endpoint < targets->config->endpoint_count; endpoint++) {
+        const struct ledger_progress *progress = &targets->progress[endpoint];
+        uint64_t count = 0;
+
+        if (progress->lane_count == 0 || counted[progress->lanes[0].lane % MAX_LANES]) {
+            continue;
+        }
+        counted[progress->lanes[0].lane % MAX_LANES] = true;
+        if (!ledger_count_skips(targets->connections[endpoint], targets->config, &count, err)) {
+            return false;
+        }
+        targets->skipped += count;
+    }
+    return true;
+}
+
 bool targets_open(struct targets *targets, const struct source_config *config, struct error *err)
 {
     *targets = (struct targets){.config = config};
@@ -110,8 +131,8 @@ bool targets_open(struct targets *targets, const struct source_config *config, s
                           "\"penstock init --force --replace\".");
     }
     find_extremes(targets);
-    return ledger_read_tables(targets->connections[0], config, &targets->arena, &targets->tables,
-                              err);
+    return count_skips(targets, err) && ledger_read_tables(targets->connections[0], config,
+                                                           &targets->arena, &targets->tables, err);
 }
 
 void targets_close(struct targets *targets)
@@ -143,6 +164,7 @@ static void show_tables(const struct ledger_tables *tables, struct board_source 
 void targets_show(const struct targets *targets, struct board_source *board)
 {
     show_tables(&targets->tables, board);
+    board->progress.skipped = targets->skipped;
     if (board->progress.done != targets->earliest.done) {
         board->progress.done = targets->earliest.done;
         board->progress.position = targets->earliest.position;

@@ -11,6 +11,7 @@ struct targets {
     struct ledger_tables tables;
     struct queue_place earliest; /* of all progress rows */
     txn_number latest;
+    uint64_t skipped;
     struct arena arena;
 };
 

@@ -26,11 +26,12 @@ void barrier_end_run(struct import *import, txn_number after, enum run_end why)
 }
 
 /* The transactions before the one that failed are still imported, and may fail in their turn. */
-void barrier_fail(struct import *import, txn_number failed_in, const struct error *err)
+void barrier_fail(struct import *import, struct change_id failed, const struct error *err)
 {
-    if (failed_in - 1 < import->end_after && !import->aborted) {
-        barrier_end_run(import, failed_in - 1, RUN_FAILED);
+    if (failed.transaction - 1 < import->end_after && !import->aborted) {
+        barrier_end_run(import, failed.transaction - 1, RUN_FAILED);
         import->failure = *err;
+        import->failed = failed;
     }
 }
 
@@ -39,6 +40,7 @@ void barrier_abort(struct import *import, const struct error *err)
     if (!import->aborted) {
         import->aborted = true;
         import->end = RUN_FAILED;
+        import->failed = (struct change_id){0};
         import->failure = *err;
     }
 }

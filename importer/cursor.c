@@ -10,15 +10,6 @@ enum {
     RECORDS_PER_TURN = 16384
 };
 
-static void fail_change(struct lane *lane, struct error *err)
-{
-    const struct open_transaction *transaction = &lane->transaction;
-
-    err->kind = ERROR_OPERATOR;
-    batch_blame(err, lane->import->config->name, &transaction->header, transaction->ordinal);
-    barrier_fail(lane->import, transaction->header.number, err);
-}
-
 static size_t database_of(const struct lane *lane, uint32_t other)
 {
     return lane->import->run.plan->lanes[other].database;
@@ -38,6 +29,16 @@ static void need_one_lane(struct lane *lane)
     }
 }
 
+/* A skip that may mean any row of its table must be known to every lane before it goes on. */
+static void refuse(struct lane *lane, const struct table_def *source, const struct record *record,
+                   struct error *why)
+{
+    if (lane->transaction.suppressed && lane->import->lane_count > 1) {
+        need_one_lane(lane);
+    }
+    lane_refuse(lane, source, record, why);
+}
+
 static void take_routed(struct lane *lane, const struct plan_load *load,
                         const struct record *record)
 {
@@ -49,14 +50,14 @@ static void take_routed(struct lane *lane, const struct plan_load *load,
         error_set(&err, ERROR_BUG, "a change does not fit its table's definition");
         barrier_abort(lane->import, &err);
     } else if (!plan_route(load, &change, &route, &err)) {
-        fail_change(lane, &err);
+        refuse(lane, load->source, record, &err);
     } else if (database_of(lane, route.from) != database_of(lane, route.to)) {
         error_set(&err, ERROR_OPERATOR, "a row of table %s would move from one database to another",
                   load->target->display);
         error_hint(&err,
                    "No transaction can span both. Send these ranges to one database, move the "
                    "rows there, and run \"penstock import resume\".");
-        fail_change(lane, &err);
+        refuse(lane, load->source, record, &err);
     } else {
         if (route.from != route.to) {
             need_one_lane(lane);
@@ -68,9 +69,11 @@ static void take_routed(struct lane *lane, const struct plan_load *load,
 }
 
 /* NULL if the table's changes are not to be taken from this transaction. */
-static const struct plan_table *table_to_take(struct lane *lane, table_id id)
+static const struct plan_table *table_to_take(struct lane *lane, const struct record *record,
+                                              size_t index)
 {
-    const struct plan_table *table = plan_table(lane->import->run.plan, id);
+    const struct plan_table *table =
+        plan_table(lane->import->run.plan, record_table(record, index));
     const struct transaction *header = &lane->transaction.header;
 
     if (table == NULL) {
@@ -83,7 +86,7 @@ static const struct plan_table *table_to_take(struct lane *lane, table_id id)
     if (table->problem != NULL) {
         struct error err = *table->problem;
 
-        fail_change(lane, &err);
+        refuse(lane, table->source, record, &err);
         return NULL;
     }
     return table;
@@ -91,7 +94,7 @@ static const struct plan_table *table_to_take(struct lane *lane, table_id id)
 
 static void take_change(struct lane *lane, const struct record *record)
 {
-    const struct plan_table *table = table_to_take(lane, record_table(record, 0));
+    const struct plan_table *table = table_to_take(lane, record, 0);
 
     for (size_t i = 0; table != NULL && i < table->load_count; i++) {
         const struct plan_load *load = table->loads[i];
@@ -110,7 +113,7 @@ static void take_purge(struct lane *lane, const struct record *record)
     const uint32_t *first_lane = NULL;
 
     for (size_t i = 0; i < record_table_count(record); i++) {
-        const struct plan_table *table = table_to_take(lane, record_table(record, i));
+        const struct plan_table *table = table_to_take(lane, record, i);
 
         for (size_t j = 0; table != NULL && j < table->load_count; j++) {
             const struct plan_load *load = table->loads[j];
@@ -191,6 +194,16 @@ static void end(struct lane *lane)
     commit_count(lane);
 }
 
+static void count_change(struct lane *lane)
+{
+    const struct suppression *list = &lane->import->config->suppression;
+    struct open_transaction *transaction = &lane->transaction;
+    struct change_id change = {transaction->header.number, ++transaction->ordinal};
+
+    transaction->suppressed = !suppression_is_empty(list) &&
+                              suppression_covers(list, change, transaction->header.commit_start);
+}
+
 static void take_record(struct lane *lane, const struct record *record)
 {
     switch (record->kind) {
@@ -203,11 +216,11 @@ static void take_record(struct lane *lane, const struct record *record)
     case RECORD_INSERT:
     case RECORD_UPDATE:
     case RECORD_DELETE:
-        lane->transaction.ordinal++;
+        count_change(lane);
         take_change(lane, record);
         break;
     case RECORD_PURGE:
-        lane->transaction.ordinal++;
+        count_change(lane);
         take_purge(lane, record);
         break;
     case RECORD_EVENT:
@@ -249,7 +262,8 @@ bool cursor_advance(struct lane *lane)
 
         lane->dry = read == QUEUE_DRY;
         if (read == QUEUE_FAILED) {
-            barrier_fail(import, queue_reader_place(lane->reader).done + 1, &err);
+            barrier_fail(import, (struct change_id){queue_reader_place(lane->reader).done + 1, 0},
+                         &err);
             continue;
         }
         if (lane->dry) {

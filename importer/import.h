@@ -17,6 +17,7 @@
 struct tally {
     int64_t transactions;
     int64_t changes;
+    int64_t skipped; /* of those */
 };
 
 /* A batch that its SQL process has not answered yet. */
@@ -41,6 +42,7 @@ struct pending_commit {
 struct open_transaction {
     struct transaction header;
     uint32_t ordinal;
+    bool suppressed;  /* the change at that ordinal */
     int64_t changes;  /* that this lane has taken */
     bool partly_sent; /* otherwise the batch can be cut back to this length and weight */
     size_t length_before;
@@ -76,7 +78,9 @@ struct lane {
     uint32_t in_flight;
     size_t length;
     size_t weight; /* the length, and what the SQL process needs to take the rows apart */
+    bool has_suppressed;
     struct pending_commit pending;
+    int64_t skipped; /* by the answered batches of the open target transaction */
 
     struct queue_place committed; /* where the progress row is */
     struct queue_place durable;   /* where it would be after a crash of the target */
@@ -114,6 +118,7 @@ struct import {
     enum run_end end;
 
     struct error failure;
+    struct change_id failed;       /* its ordinal is 0 if no change is to blame */
     bool aborted;                  /* the run ends now, level or not */
     txn_number events_logged;      /* the last transaction whose events have been */
     txn_number reset_counts_after; /* 0 for never */
@@ -126,6 +131,13 @@ bool cursor_advance(struct lane *lane);
 bool lane_open(struct lane *lane, int run_fd, struct error *err);
 void lane_close(struct lane *lane);
 void lane_add(struct lane *lane, const struct plan_load *load, const struct record *record);
+
+/*
+ * For a change that cannot take its usual way. If it is suppressed the first lane records it, and
+ * otherwise it ends the run.
+ */
+void lane_refuse(struct lane *lane, const struct table_def *source, const struct record *record,
+                 struct error *why);
 void lane_send(struct lane *lane, enum batch_end end);
 void lane_hear(struct lane *lane, const struct message *message, const struct error *err);
 
@@ -152,7 +164,7 @@ static inline txn_number barrier_limit(const struct import *import)
 
 void barrier_raise(struct import *import, txn_number after, enum barrier_kind kind);
 void barrier_end_run(struct import *import, txn_number after, enum run_end why);
-void barrier_fail(struct import *import, txn_number failed_in, const struct error *err);
+void barrier_fail(struct import *import, struct change_id failed, const struct error *err);
 void barrier_abort(struct import *import, const struct error *err);
 void barrier_finish(struct import *import, txn_number through);
 void barrier_rejoin(struct lane *stand_in);

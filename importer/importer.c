@@ -5,8 +5,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/log.h"
 #include "common/loop.h"
 #include "importer/import.h"
+#include "plan/unimported.h"
 #include "queue/source.h"
 
 enum {
@@ -160,6 +162,16 @@ static struct queue_place slowest_place(const struct importer *self)
     return slowest;
 }
 
+static void note_stoppage(const struct import *import)
+{
+    struct error err;
+
+    if (import->end == RUN_FAILED && import->failed.ordinal != 0 &&
+        !stoppage_save(import->config, import->failed, &import->failure, &err)) {
+        log_error(&err);
+    }
+}
+
 void importer_run(const struct process *process, const struct source_config *config)
 {
     struct importer self = {
@@ -178,6 +190,7 @@ void importer_run(const struct process *process, const struct source_config *con
     self.next_turn = loop_timer(self.loop, on_timer, &self);
     (void)loop_watch(self.loop, process->channel, on_instruction, &self);
     loop_run(self.loop);
+    note_stoppage(import);
 
     channel_send_error(
         process->channel,

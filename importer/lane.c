@@ -1,7 +1,10 @@
 /* A lane's batches: filling them, sending them, and what follows from the answers. */
 #include "importer/import.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "plan/unimported.h"
 
 enum {
     WEIGHT_PER_CHANGE = 128,
@@ -53,30 +56,70 @@ void lane_close(struct lane *lane)
     (void)close(lane->channel);
 }
 
-void lane_add(struct lane *lane, const struct plan_load *load, const struct record *record)
+static size_t body_length_of(const struct record *record)
+{
+    return record->kind == RECORD_PURGE ? 0 : record->body.length;
+}
+
+static void write_entry(struct batch_entry *entry, const struct open_transaction *transaction,
+                        const struct table_def *source, const struct plan_load *load,
+                        const struct record *record)
+{
+    *entry = (struct batch_entry){.transaction = transaction->header.number,
+                                  .committed_at = transaction->header.committed_at,
+                                  .ordinal = transaction->ordinal,
+                                  .load = load != NULL ? load->index : source->id,
+                                  .kind = (uint8_t)record->kind,
+                                  .suppressed = transaction->suppressed,
+                                  .loadless = load == NULL,
+                                  .length = (uint32_t)body_length_of(record)};
+    memcpy(entry->body, record->body.data, entry->length);
+}
+
+static void add_entry(struct lane *lane, const struct table_def *source,
+                      const struct plan_load *load, const struct record *record)
 {
     struct open_transaction *transaction = &lane->transaction;
     struct region *slot = &lane->slots[lane->filling];
-    size_t body_length = record->kind == RECORD_PURGE ? 0 : record->body.length;
-    size_t size = batch_entry_size(body_length);
+    size_t size = batch_entry_size(body_length_of(record));
     struct error err;
 
     if (lane->length + size > slot->mapped && !region_resize(slot, lane->length + size, &err)) {
         barrier_abort(lane->import, &err);
         return;
     }
-    struct batch_entry *entry = (struct batch_entry *)(slot->bytes + lane->length);
-
-    *entry = (struct batch_entry){.transaction = transaction->header.number,
-                                  .committed_at = transaction->header.committed_at,
-                                  .ordinal = transaction->ordinal,
-                                  .load = load->index,
-                                  .kind = record->kind,
-                                  .length = (uint32_t)body_length};
-    memcpy(entry->body, record->body.data, body_length);
+    write_entry((struct batch_entry *)(slot->bytes + lane->length), transaction, source, load,
+                record);
     lane->length += size;
-    lane->weight += size + WEIGHT_PER_CHANGE + load->source->column_count * WEIGHT_PER_COLUMN;
+    lane->weight += size + WEIGHT_PER_CHANGE + source->column_count * WEIGHT_PER_COLUMN;
+    lane->has_suppressed = lane->has_suppressed || transaction->suppressed;
     transaction->changes++;
+}
+
+void lane_add(struct lane *lane, const struct plan_load *load, const struct record *record)
+{
+    add_entry(lane, load->source, load, record);
+}
+
+void lane_refuse(struct lane *lane, const struct table_def *source, const struct record *record,
+                 struct error *why)
+{
+    struct import *import = lane->import;
+
+    if (lane->transaction.suppressed) {
+        if (lane->index == 0) {
+            add_entry(lane, source, NULL, record);
+        }
+        return;
+    }
+    struct batch_entry *entry = memory_zeroed(1, batch_entry_size(body_length_of(record)));
+
+    write_entry(entry, &lane->transaction, source, NULL, record);
+    unimported_keep_failed(import->run.plan, entry, why);
+    why->kind = ERROR_OPERATOR;
+    batch_blame(why, import->config->name, entry);
+    barrier_fail(import, batch_entry_id(entry), why);
+    free(entry);
 }
 
 void lane_send(struct lane *lane, enum batch_end end)
@@ -86,6 +129,7 @@ void lane_send(struct lane *lane, enum batch_end end)
     struct batch_header batch = {.slot = lane->filling,
                                  .length = lane->length,
                                  .end = end,
+                                 .has_suppressed = lane->has_suppressed,
                                  .all_lanes = lane->duty == DUTY_ALL,
                                  .from = lane->sent,
                                  .to = commits ? queue_reader_place(lane->reader) : lane->sent};
@@ -97,6 +141,7 @@ void lane_send(struct lane *lane, enum batch_end end)
     lane->in_flight++;
     lane->length = 0;
     lane->weight = 0;
+    lane->has_suppressed = false;
     lane->sent = batch.to;
     lane->transaction.partly_sent = lane->transaction.changes > 0;
     lane->transaction.length_before = 0;
@@ -108,7 +153,7 @@ void lane_send(struct lane *lane, enum batch_end end)
     }
 }
 
-static void take_answer(struct lane *lane)
+static void take_answer(struct lane *lane, uint64_t skipped)
 {
     uint32_t slot = (lane->filling + BATCH_SLOTS - lane->in_flight) % BATCH_SLOTS;
     const struct flight *flight = &lane->flights[slot];
@@ -116,6 +161,7 @@ static void take_answer(struct lane *lane)
     struct error err;
 
     lane->in_flight--;
+    lane->skipped += (int64_t)skipped;
     if (lane->slots[slot].mapped > usual_size &&
         !region_resize(&lane->slots[slot], usual_size, &err)) {
         barrier_abort(lane->import, &err);
@@ -128,7 +174,9 @@ static void take_answer(struct lane *lane)
     if (flight->end == BATCH_COMMIT_DURABLY) {
         lane->durable = flight->to;
     }
-    progress_count(lane, flight->tally);
+    progress_count(
+        lane, (struct tally){flight->tally.transactions, flight->tally.changes, lane->skipped});
+    lane->skipped = 0;
     if (lane->duty == DUTY_ALL_SENT && lane->in_flight == 0) {
         barrier_rejoin(lane);
     }
@@ -147,6 +195,7 @@ static void end_rewind(struct lane *lane)
 {
     lane->rewinding = false;
     lane->in_flight = 0;
+    lane->skipped = 0;
     lane->length = 0;
     lane->weight = 0;
     lane->pending = (struct pending_commit){0};
@@ -162,13 +211,14 @@ static void end_rewind(struct lane *lane)
 void lane_hear(struct lane *lane, const struct message *message, const struct error *err)
 {
     if (message->kind == MESSAGE_DONE) {
-        take_answer(lane);
+        take_answer(lane, message->skipped);
     } else if (message->kind == MESSAGE_ROLLED_BACK) {
         end_rewind(lane);
-    } else if (message->failed_in == 0 || lane->import->in_sync_group) {
+    } else if (message->failed.transaction == 0 || lane->import->in_sync_group) {
         barrier_abort(lane->import, err);
+        lane->import->failed = message->failed;
     } else {
-        barrier_fail(lane->import, message->failed_in, err);
+        barrier_fail(lane->import, message->failed, err);
         begin_rewind(lane);
     }
 }

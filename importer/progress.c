@@ -79,10 +79,11 @@ void progress_count(const struct lane *lane, struct tally tally)
 {
     struct board_progress *board = &lane->import->process->source->progress;
 
-    board->changes += (uint64_t)tally.changes;
+    board->changes += (uint64_t)(tally.changes - tally.skipped);
+    board->skipped += (uint64_t)tally.skipped;
     board->transactions += (uint64_t)tally.transactions;
     board->commits++;
-    board->lanes[lane->index].changes += (uint64_t)tally.changes;
+    board->lanes[lane->index].changes += (uint64_t)(tally.changes - tally.skipped);
     board->lanes[lane->index].commits++;
 }
 

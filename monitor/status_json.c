@@ -144,6 +144,7 @@ static void put_import(yajl_gen json, const struct status_source *source)
     json_number(json, "changes", source->figures.changes_imported);
     json_number(json, "transactions", progress->transactions);
     json_number(json, "commits", progress->commits);
+    json_number(json, "skipped", progress->skipped);
     if (source->rates.observed_ms > 0) {
         json_number(json, "changes_per_second", source->rates.imported_per_s);
     }

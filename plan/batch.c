@@ -1,12 +1,17 @@
 /* Names a change for the operator. */
 #include "plan/batch.h"
 
-#include <inttypes.h>
-
-bool batch_blame(struct error *err, const char *source, const struct transaction *transaction,
-                 uint32_t ordinal)
+void batch_blame(struct error *err, const char *source, const struct batch_entry *entry)
 {
-    return error_detail(err, "change: %" PRIu64 ".%" PRIu32 " of source \"%s\", committed %s",
-                        transaction->number, ordinal, source,
-                        clock_format(transaction->committed_at).text);
+    size_t used = strlen(err->hint);
+
+    error_detail(err, "change: " CHANGE_ID_FORMAT " of source \"%s\", committed %s",
+                 CHANGE_ID_ARGS(batch_entry_id(entry)), source,
+                 clock_format(entry->committed_at).text);
+    (void)snprintf(
+        err->hint + used, sizeof(err->hint) - used,
+        "%s%s\"penstock unimported list\" shows the change, and "
+        "\"penstock unimported skip\" goes on without it.",
+        used > 0 ? "\n" : "",
+        strstr(err->hint, "\"penstock ") == NULL ? "Then run \"penstock import resume\".\n" : "");
 }

@@ -19,7 +19,9 @@ struct batch_entry {
     wall_time_us committed_at;
     uint32_t ordinal; /* of the change in its transaction, from 1 */
     uint32_t load;
-    enum record_kind kind;
+    uint8_t kind;    /* enum record_kind */
+    bool suppressed; /* the suppression list names it */
+    bool loadless;   /* its table has a problem; "load" is then the id of the table's definition */
     uint32_t length;
     char body[]; /* the record's; nothing for a purge, whose entries share an ordinal */
 };
@@ -31,8 +33,25 @@ static inline size_t batch_entry_size(size_t body_length)
     return sizeof(struct batch_entry) + (body_length + alignment - 1) / alignment * alignment;
 }
 
-/* Every message about one change names it this way. Returns false. */
-bool batch_blame(struct error *err, const char *source, const struct transaction *transaction,
-                 uint32_t ordinal);
+/* Takes the first of the entries. NULL if there is none. */
+static inline const struct batch_entry *batch_next(struct slice *entries)
+{
+    if (entries->length == 0) {
+        return NULL;
+    }
+    const struct batch_entry *entry = (const struct batch_entry *)entries->data;
+    size_t size = batch_entry_size(entry->length);
+
+    *entries = (struct slice){entries->data + size, entries->length - size};
+    return entry;
+}
+
+static inline struct change_id batch_entry_id(const struct batch_entry *entry)
+{
+    return (struct change_id){entry->transaction, entry->ordinal};
+}
+
+/* Names the change in the error, and adds to the hint how to see it and to skip it. */
+void batch_blame(struct error *err, const char *source, const struct batch_entry *entry);
 
 #endif

@@ -114,6 +114,9 @@ bool key_choose(const struct builder *builder, struct load *load, struct error *
 
     if (index != NULL) {
         match_unique(builder, load, index);
+        if (mode == LOAD_MIRROR && builder->plan->config->import.on_conflict == CONFLICT_MERGE) {
+            load->public.mode = LOAD_MERGE;
+        }
         return true;
     }
     if (mode != LOAD_MIRROR) {

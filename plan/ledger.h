@@ -7,9 +7,11 @@
  *   penstock.tables    a row per source table: its state, and the position of its clone
  *   penstock.claims    a row per target table that a stream writes to
  *   penstock.steps     a row per statement that a clone has yet to run
+ *   penstock.skips     a row per skipped change: see ledger_skips.h
  *
- * Every database that an endpoint leads to has the first three for its own lanes. The tables are
- * listed on the main target. Several streams, also of other installations, can share the schema.
+ * Every database that an endpoint leads to has the first three and the last for its own lanes. The
+ * tables are listed on the main target. Several streams, also of other installations, can share the
+ * schema.
  */
 #ifndef PLAN_LEDGER_H
 #define PLAN_LEDGER_H
@@ -17,6 +19,7 @@
 #include "common/pg.h"
 #include "defs/config.h"
 #include "defs/table.h"
+#include "plan/ledger_skips.h"
 
 /*
  * SELECT penstock.miscounted(found bigint, expected bigint) raises this SQLSTATE if the two differ,

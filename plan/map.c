@@ -250,6 +250,7 @@ static bool check_lengths(const struct plan_load *load, const struct value *valu
         if (limit > 0 && exceeds(values[i], limit, load->rules->encoding)) {
             error_set(err, ERROR_OPERATOR, "a value is too long for column \"%s\" of %s, type %s",
                       column->name, load->target->display, column->sql_type);
+            (void)snprintf(err->sqlstate, sizeof(err->sqlstate), MAP_TOO_LONG_SQLSTATE);
             return error_hint(err, "On the target, run: ALTER TABLE %s ALTER %s TYPE text;",
                               load->target->sql_name, column->sql_name);
         }

@@ -1,11 +1,16 @@
 /* The words and remedies for what can go wrong in a batch. */
 #include "sqlproc/failure.h"
 
+#include "common/sql.h"
+#include "common/workdir.h"
+
+#define MISSING_ROW_SQLSTATE "02000"
+
 static const struct remedy {
     const char *sqlstate; /* or its class */
     const char *text;
 } remedies[] = {
-    {LEDGER_MISCOUNT_SQLSTATE, "The row was changed or deleted on the target. Restore it"},
+    {MISSING_ROW_SQLSTATE, "The row was changed or deleted on the target. Restore it"},
     {"23505", "The target has a row that the source did not have. Delete or change it"},
     {"23", "The target has a constraint that the source's row does not meet. Relax it"},
     {"22P05", "The target's encoding lacks a character. Move to a UTF8 database"},
@@ -16,9 +21,23 @@ static const struct remedy {
     {"", "Remove the cause on the target"},
 };
 
-bool failure_is_lost_session(const struct error *err)
+/* The server has forgotten, or mixed up, what this session had prepared. */
+static bool is_lost_session(const struct error *err)
 {
     return error_is_sqlstate(err, "26000") || error_is_sqlstate(err, "42P05");
+}
+
+bool failure_may_be_change(const struct error *err)
+{
+    return err->kind != ERROR_RETRY && !is_lost_session(err);
+}
+
+void failure_restate(struct error *err)
+{
+    if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
+        (void)snprintf(err->message, sizeof(err->message), "no row has this key");
+        (void)snprintf(err->sqlstate, sizeof(err->sqlstate), MISSING_ROW_SQLSTATE);
+    }
 }
 
 static const char *remedy_for(const struct error *err)
@@ -45,29 +64,57 @@ static const char *verb_for(enum record_kind kind)
     }
 }
 
-static void blame_change(struct error *err, const char *source, const struct row *culprit)
+/* Adds what can be typed as it is, where there is such a thing. */
+static void advise(struct error *err, const struct plan *plan, const struct session *session,
+                   const struct plan_load *load)
 {
-    const struct batch_entry *origin = culprit->origin;
-    struct transaction transaction = {.number = origin->transaction,
-                                      .committed_at = origin->committed_at};
+    const char *remedy = remedy_for(err);
+    const char *table = load->target->sql_name;
+    bool conflicts =
+        error_is_sqlstate(err, MISSING_ROW_SQLSTATE) || error_is_sqlstate(err, "23505");
+    struct arena arena = {0};
 
-    if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
-        (void)snprintf(err->message, sizeof(err->message), "no row has this key");
+    if (conflicts && load->mode == LOAD_MIRROR && load->match == MATCH_UNIQUE) {
+        error_hint(err,
+                   "%s.\nOr let the source's rows win: put \"on_conflict = merge\" under [import] "
+                   "in " WORKDIR_SOURCES "/%s.ini.",
+                   remedy, plan->config->name);
+    } else if (error_is_sqlstate(err, "23514") && session_constraint(session)[0] != '\0' &&
+               strstr(err->message, "domain") == NULL) {
+        error_hint(err, "%s.\nOn the target, run: ALTER TABLE %s DROP CONSTRAINT %s;", remedy,
+                   table, sql_name(&arena, session_constraint(session)));
+    } else if (error_is_sqlstate(err, "42501")) {
+        error_hint(
+            err,
+            "%s.\nOn the target, run: GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON %s TO %s;",
+            remedy, table, sql_name(&arena, PQuser(pg_raw(session_pg(session)))));
+    } else {
+        error_hint(err, "%s.", remedy);
     }
-    error_context(err, "could not %s table %s", verb_for(origin->kind),
-                  culprit->load->target->display);
-    batch_blame(err, source, &transaction, origin->ordinal);
+    arena_free(&arena);
 }
 
-void failure_explain(struct error *err, const char *source, const struct row *culprit)
+void failure_blame(struct error *err, const struct plan *plan, const struct session *session,
+                   const struct batch_entry *culprit)
 {
-    if (failure_is_lost_session(err)) {
+    if (!culprit->loadless) {
+        const struct plan_load *load = plan->loads[culprit->load];
+
+        if (err->hint[0] == '\0') {
+            advise(err, plan, session, load);
+        }
+        error_context(err, "could not %s table %s", verb_for(culprit->kind), load->target->display);
+    }
+    batch_blame(err, plan->config->name, culprit);
+}
+
+void failure_explain(struct error *err)
+{
+    if (is_lost_session(err)) {
         error_set(err, ERROR_OPERATOR, "the target has lost this session's prepared statements");
         error_hint(err,
                    "A pooler is probably in between. Connect to the server directly, or through "
                    "a pool in session mode, and run \"penstock import resume\".");
-    } else if (culprit != NULL) {
-        blame_change(err, source, culprit);
     } else if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
         error_set(err, ERROR_RETRY, "the target's progress rows are not where import left them");
     }

@@ -2,12 +2,17 @@
 #ifndef SQLPROC_FAILURE_H
 #define SQLPROC_FAILURE_H
 
-#include "sqlproc/fold.h"
+#include "sqlproc/session.h"
 
-/* The server has forgotten, or mixed up, what this session had prepared. */
-bool failure_is_lost_session(const struct error *err);
+/* False if the connection, the session or the moment is at fault, whatever the batch holds. */
+bool failure_may_be_change(const struct error *err);
 
-/* "culprit" is the change to blame, or NULL. */
-void failure_explain(struct error *err, const char *source, const struct row *culprit);
+/* Turns a single change's wrong row count into SQL's "no data". Harmless to repeat. */
+void failure_restate(struct error *err);
+
+/* For a failure that is this change's, and for one that is no change's. */
+void failure_blame(struct error *err, const struct plan *plan, const struct session *session,
+                   const struct batch_entry *culprit);
+void failure_explain(struct error *err);
 
 #endif

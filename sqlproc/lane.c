@@ -8,7 +8,14 @@
 
 #include <unistd.h>
 
+#include "plan/unimported.h"
 #include "sqlproc/failure.h"
+#include "sqlproc/sift.h"
+
+/* A fold can hide a failure that a later attempt shows, so the second sifting does not fold. */
+enum {
+    MAX_SIFTINGS = 2
+};
 
 struct sql_lane sql_lane_of(const struct source_config *config, uint32_t index, int channel)
 {
@@ -20,6 +27,7 @@ void sql_lane_free(struct sql_lane *lane)
     if (lane->tables != NULL) {
         tables_free(lane->tables);
     }
+    skips_free(lane->skips);
     for (size_t i = 0; i < lane->slot_count; i++) {
         region_close(&lane->slots[i]);
     }
@@ -48,13 +56,14 @@ struct session *sql_lane_new_session(const struct sql_lane *lane, struct arena *
         config_endpoint_options(lane->config, plan->lanes[lane->index].endpoint);
 
     options.application = config_application(arena, lane->config, sync ? "sync" : "import");
-    return session_new(&options, plan->replica_role);
+    return session_new(&options, plan->replica_role, &lane->config->import);
 }
 
 void sql_lane_attach(struct sql_lane *lane, struct session *session)
 {
     lane->session = session;
     lane->tables = tables_new(lane->run.plan, lane->run.plan->lanes[lane->index].database, session);
+    lane->skips = skips_new(lane->run.plan, session);
 }
 
 /* Writes an array of the lanes whose rows the batch moves, and returns how many they are. */
@@ -109,74 +118,128 @@ static bool send_advance(struct sql_lane *lane, const struct batch_header *batch
     return sent;
 }
 
-static bool attempt(struct sql_lane *lane, const struct batch_header *batch, bool nested,
-                    bool commit, struct error *err)
-{
-    struct session *session = lane->session;
-    struct slice entries = {lane->slots[batch->slot].bytes, batch->length};
+/* The import of one batch. */
+struct effort {
+    struct sql_lane *lane;
+    const struct batch_header *batch;
+    bool commit;
+    bool nested; /* in a transaction that earlier batches have begun */
+    int siftings;
+    const struct batch_entry *culprit;
+};
 
-    if (!session_send(session, nested ? "SAVEPOINT batch" : "BEGIN", NULL, err) ||
-        !send_advance(lane, batch, err) || !tables_send(lane->tables, entries, err)) {
+static bool begin(const struct effort *effort, struct error *err)
+{
+    return session_send(effort->lane->session, effort->nested ? "SAVEPOINT batch" : "BEGIN", NULL,
+                        err);
+}
+
+static bool undo(const struct effort *effort, struct error *err)
+{
+    struct session *session = effort->lane->session;
+    struct error moot;
+
+    (void)session_settle(session, &moot);
+    skips_undo(effort->lane->skips);
+    return effort->nested ? session_finish(session, "ROLLBACK TO batch", err) &&
+                                session_finish(session, "RELEASE batch", err)
+                          : session_finish(session, "ROLLBACK", err);
+}
+
+static bool attempt(struct effort *effort, struct error *err)
+{
+    struct sql_lane *lane = effort->lane;
+    struct session *session = lane->session;
+
+    if (!begin(effort, err) || !send_advance(lane, effort->batch, err) ||
+        !skips_send(lane->skips, &effort->culprit, err) ||
+        !tables_send(lane->tables, skips_remainder(lane->skips), err) ||
+        !skips_picture(lane->skips, err)) {
         return false;
     }
-    if (batch->end == BATCH_COMMIT_DURABLY &&
+    if (effort->batch->end == BATCH_COMMIT_DURABLY &&
         !session_send(session, "SET LOCAL synchronous_commit = on", NULL, err)) {
         return false;
     }
-    if (commit) {
+    if (effort->commit) {
         return session_finish(session, "COMMIT", err);
     }
     return session_plan_for(session, PLANNING_LOOKUP, err) &&
-           (!nested || session_send(session, "RELEASE batch", NULL, err)) &&
+           (!effort->nested || session_send(session, "RELEASE batch", NULL, err)) &&
            session_settle(session, err);
 }
 
-static bool undo_attempt(struct sql_lane *lane, bool nested, struct error *err)
+/* After a failed attempt: gets ready for another, unless the failure is one that stops import. */
+static bool recover(struct effort *effort, struct error *err)
 {
-    return nested ? session_finish(lane->session, "ROLLBACK TO batch", err) &&
-                        session_finish(lane->session, "RELEASE batch", err)
-                  : session_finish(lane->session, "ROLLBACK", err);
+    struct sql_lane *lane = effort->lane;
+    const struct row *suspect = tables_culprit(lane->tables);
+    bool sifted = effort->siftings == MAX_SIFTINGS;
+
+    if (effort->culprit != NULL || suspect == NULL || !failure_may_be_change(err)) {
+        return false;
+    }
+    if (tables_fall_back(lane->tables, sifted)) {
+        return undo(effort, err);
+    }
+    if (sifted) {
+        effort->culprit = suspect->origin;
+        return false;
+    }
+    return undo(effort, err) && begin(effort, err) &&
+           sift(lane, effort->siftings++ > 0, &effort->culprit, err) && undo(effort, err);
 }
 
-static bool import(struct sql_lane *lane, const struct batch_header *batch, bool commit,
-                   const struct row **culprit, struct error *err)
+static bool import(struct effort *effort, struct error *err)
 {
+    struct sql_lane *lane = effort->lane;
+    const struct batch_header *batch = effort->batch;
+
     if (!region_reach(&lane->slots[batch->slot], batch->length, err) ||
         !session_connect(lane->session, err) ||
         !session_use_encoding(lane->session, lane->config->encoding, err)) {
         return false;
     }
-    bool nested = session_in_transaction(lane->session);
-
-    while (!attempt(lane, batch, nested, commit, err)) {
-        if (err->kind == ERROR_RETRY || failure_is_lost_session(err) ||
-            !tables_fall_back(lane->tables, culprit)) {
-            return false;
+    effort->nested = session_in_transaction(lane->session);
+    skips_begin(lane->skips, batch, (struct slice){lane->slots[batch->slot].bytes, batch->length});
+    while (skips_prepare(lane->skips, err)) {
+        if (attempt(effort, err)) {
+            tables_succeeded(lane->tables);
+            return true;
         }
-        *culprit = NULL;
-        if (!undo_attempt(lane, nested, err)) {
-            return false;
+        if (!recover(effort, err)) {
+            break;
         }
     }
-    tables_succeeded(lane->tables);
-    return true;
+    return false;
 }
 
 bool sql_lane_import(struct sql_lane *lane, const struct batch_header *batch, bool commit)
 {
-    const struct row *culprit = NULL;
+    struct effort effort = {.lane = lane, .batch = batch, .commit = commit};
+    struct message failed = {.kind = MESSAGE_FAILED};
     struct error err;
 
-    if (import(lane, batch, commit, &culprit, &err)) {
+    if (import(&effort, &err)) {
         return true;
     }
-    failure_explain(&err, lane->config->name, culprit);
-    channel_send_error(
-        lane->channel,
-        (struct message){.kind = MESSAGE_FAILED,
-                         .failed_in = culprit != NULL ? culprit->origin->transaction : 0},
-        &err);
+    if (effort.culprit != NULL && failure_may_be_change(&err)) {
+        failed.failed = batch_entry_id(effort.culprit);
+        failure_restate(&err);
+        unimported_keep_failed(lane->run.plan, effort.culprit, &err);
+        failure_blame(&err, lane->run.plan, lane->session, effort.culprit);
+    } else {
+        failure_explain(&err);
+    }
+    tables_start_over(lane->tables, false);
+    channel_send_error(lane->channel, failed, &err);
     return false;
+}
+
+void sql_lane_answer(const struct sql_lane *lane)
+{
+    channel_send(lane->channel,
+                 (struct message){.kind = MESSAGE_DONE, .skipped = skips_count(lane->skips)});
 }
 
 void sql_lane_report(const struct sql_lane *lane, const struct error *err)

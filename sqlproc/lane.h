@@ -5,6 +5,7 @@
 #include "common/channel.h"
 #include "common/region.h"
 #include "plan/run.h"
+#include "sqlproc/skips.h"
 #include "sqlproc/tables.h"
 
 /* Begin with sql_lane_of. */
@@ -17,6 +18,7 @@ struct sql_lane {
     size_t slot_count;
     struct session *session; /* the caller's */
     struct tables *tables;
+    struct skips *skips;
     struct statement advance;
 };
 
@@ -36,6 +38,9 @@ void sql_lane_attach(struct sql_lane *lane, struct session *session);
  * On failure it tells the importer, and the caller must roll back or leave.
  */
 bool sql_lane_import(struct sql_lane *lane, const struct batch_header *batch, bool commit);
+
+/* Tells the importer that the last batch is done. */
+void sql_lane_answer(const struct sql_lane *lane);
 
 void sql_lane_report(const struct sql_lane *lane, const struct error *err);
 

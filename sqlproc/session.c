@@ -22,6 +22,7 @@ struct pending {
 struct session {
     struct pg_options options;
     bool replica_role;
+    const struct import_config *import;
     struct pg *pg;
     uint64_t epoch;
     uint32_t statement_count;
@@ -30,6 +31,7 @@ struct session {
     struct pending pending[MAX_PENDING];
     size_t pending_count;
     const struct row *culprit;
+    char constraint[TABLE_NAME_SIZE];
 };
 
 #define PLANNER_SETTINGS(lookup, scan, cache, local)                 \
@@ -54,12 +56,14 @@ static const char set_up[] =
 const char session_intact_sql[] =
     "current_setting('penstock.backend', true) IS NOT DISTINCT FROM pg_backend_pid()::text";
 
-struct session *session_new(const struct pg_options *options, bool replica_role)
+struct session *session_new(const struct pg_options *options, bool replica_role,
+                            const struct import_config *import)
 {
     struct session *session = NEW(struct session, 1);
 
     session->options = *options;
     session->replica_role = replica_role;
+    session->import = import;
     session->epoch = 1;
     return session;
 }
@@ -77,6 +81,19 @@ static bool enter_pipeline(struct session *session, struct error *err)
     return PQenterPipelineMode(pg_raw(session->pg)) == 1 || pg_fail(session->pg, NULL, err);
 }
 
+static bool set_timeouts(struct session *session, struct error *err)
+{
+    const struct import_config *import = session->import;
+
+    return (import->lock_timeout_ms == 0 && import->statement_timeout_ms == 0) ||
+           pg_run(session->pg,
+                  "SELECT set_config('lock_timeout', $1, false),"
+                  " set_config('statement_timeout', $2, false)",
+                  PG_PARAMS(pg_int_text(import->lock_timeout_ms).text,
+                            pg_int_text(import->statement_timeout_ms).text),
+                  err);
+}
+
 bool session_connect(struct session *session, struct error *err)
 {
     session->culprit = NULL;
@@ -85,6 +102,7 @@ bool session_connect(struct session *session, struct error *err)
     }
     session->pg = pg_connect(&session->options, err);
     if (session->pg == NULL || !pg_run(session->pg, set_up, PG_NO_PARAMS, err) ||
+        !set_timeouts(session, err) ||
         (session->replica_role &&
          !pg_run(session->pg, "SET session_replication_role = replica", PG_NO_PARAMS, err))) {
         session_disconnect(session);
@@ -113,6 +131,11 @@ bool session_check_idle(struct session *session, struct error *err)
 
     return (PQconsumeInput(raw) == 1 && PQstatus(raw) == CONNECTION_OK) ||
            pg_fail(session->pg, NULL, err);
+}
+
+struct pg *session_pg(const struct session *session)
+{
+    return session->pg;
 }
 
 bool session_in_transaction(const struct session *session)
@@ -145,6 +168,10 @@ static bool take_results(struct session *session, const struct pending *pending,
                 pending->prepares->epoch = 0;
             }
             if (!*failed) {
+                const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+
+                (void)snprintf(session->constraint, sizeof(session->constraint), "%s",
+                               constraint != NULL ? constraint : "");
                 *failed = !pg_fail(session->pg, result, err);
                 session->culprit = pending->about;
             }
@@ -330,4 +357,9 @@ bool session_forget(struct session *session, struct error *err)
 const struct row *session_culprit(const struct session *session)
 {
     return session->culprit;
+}
+
+const char *session_constraint(const struct session *session)
+{
+    return session->constraint;
 }

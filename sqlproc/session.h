@@ -36,8 +36,9 @@ enum planning {
 
 struct session;
 
-/* Does not connect yet. The options' strings must outlive the session. */
-struct session *session_new(const struct pg_options *options, bool replica_role);
+/* Does not connect yet. The options' strings and the config must outlive the session. */
+struct session *session_new(const struct pg_options *options, bool replica_role,
+                            const struct import_config *import);
 void session_free(struct session *session);
 
 /* Harmless when already connected. */
@@ -47,6 +48,9 @@ void session_disconnect(struct session *session);
 /* -1 when disconnected. If it becomes readable between batches, call session_check_idle. */
 int session_socket(const struct session *session);
 bool session_check_idle(struct session *session, struct error *err);
+
+/* For a plain query, while connected and settled. */
+struct pg *session_pg(const struct session *session);
 
 /* Between batches. */
 bool session_in_transaction(const struct session *session);
@@ -87,5 +91,8 @@ bool session_finish(struct session *session, const char *sql, struct error *err)
 bool session_forget(struct session *session, struct error *err);
 
 const struct row *session_culprit(const struct session *session);
+
+/* The constraint that the last failed statement broke; "" if the server named none. */
+const char *session_constraint(const struct session *session);
 
 #endif

@@ -52,7 +52,7 @@ static void take_batch(struct sqlproc *self, const struct batch_header *batch)
     }
     self->failed = !sql_lane_import(&self->lane, batch, batch->end != BATCH_CONTINUED);
     if (!self->failed) {
-        channel_send(self->lane.channel, (struct message){.kind = MESSAGE_DONE});
+        sql_lane_answer(&self->lane);
     }
 }
 
@@ -62,6 +62,7 @@ static bool roll_back(struct sqlproc *self, struct error *err)
     struct error moot;
 
     (void)session_settle(session, &moot);
+    skips_undo(self->lane.skips);
     if (session_in_transaction(session) && !session_finish(session, "ROLLBACK", err)) {
         return false;
     }

@@ -80,7 +80,7 @@ static bool commit_if_all_arrived(struct sync_manager *self, struct error *err)
     for (size_t i = 0; i < self->member_count; i++) {
         self->members[i]->arrived = false;
         self->members[i]->has_written = false;
-        channel_send(self->members[i]->lane.channel, (struct message){.kind = MESSAGE_DONE});
+        sql_lane_answer(&self->members[i]->lane);
     }
     return true;
 }
@@ -95,7 +95,7 @@ static bool take_batch(struct sync_manager *self, struct member *member,
         return false;
     }
     if (batch->end == BATCH_CONTINUED) {
-        channel_send(member->lane.channel, (struct message){.kind = MESSAGE_DONE});
+        sql_lane_answer(&member->lane);
         return true;
     }
     member->arrived = true;

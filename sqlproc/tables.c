@@ -306,19 +306,29 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
     return sent;
 }
 
-bool tables_fall_back(struct tables *tables, const struct row **culprit)
+const struct row *tables_culprit(const struct tables *tables)
 {
-    const struct row *row =
-        tables->unmapped != NULL ? tables->unmapped : session_culprit(tables->sender.session);
+    return tables->unmapped != NULL ? tables->unmapped : session_culprit(tables->sender.session);
+}
 
-    *culprit = row;
+void tables_start_over(struct tables *tables, bool in_order)
+{
+    tables->unmapped = NULL;
+    tables->batch_number += 2 * (uint64_t)MAX_PENALTY_BATCHES; /* outlasts every penalty */
+    tables->failures = in_order ? FAILURES_BEFORE_ALL_FALL_BACK : 0;
+}
+
+bool tables_fall_back(struct tables *tables, bool finally)
+{
+    const struct row *row = tables_culprit(tables);
+
     if (row == NULL || row == tables->unmapped || row->load->target->ordered ||
         (row->origin->kind == RECORD_PURGE && row->load->mode != LOAD_HISTORY)) {
         return false;
     }
     struct target *target = &tables->targets[row->load->target->index];
 
-    if (target->used == MANNER_ROW_BY_ROW) {
+    if (target->used >= (finally ? MANNER_ROW_BY_ROW : MANNER_SEQUENCE)) {
         return false;
     }
     if (tables->batch_number >= target->fallen_until) {

@@ -18,11 +18,17 @@ void tables_free(struct tables *tables);
  */
 bool tables_send(struct tables *tables, struct slice entries, struct error *err);
 
+/* The change to blame for a failure, or one that shared its statement; NULL if there is none. */
+const struct row *tables_culprit(const struct tables *tables);
+
 /*
  * After a batch has failed: makes the next attempt more careful with the table at fault. Returns
- * false if the failure was a real one; *culprit is then the change to blame, or NULL.
+ * false if that has had its changes in source order already. Only "finally" splits them up further.
  */
-bool tables_fall_back(struct tables *tables, const struct row **culprit);
+bool tables_fall_back(struct tables *tables, bool finally);
+
+/* Undoes all falling back, which a real failure makes pointless. "in_order" rules out folding. */
+void tables_start_over(struct tables *tables, bool in_order);
 
 /* After a batch has succeeded: tables that fell back a while ago get another chance. */
 void tables_succeeded(struct tables *tables);

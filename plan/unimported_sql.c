@@ -1,0 +1,371 @@
+/*
+ * Writes a change as SQL for people and psql, and works out which rows it concerns.
+ *
+ * Values are untyped literals, so a statement still fits after a column's type has been widened.
+ */
+#include "plan/unimported.h"
+
+#include <xxhash.h>
+
+#include "common/sql.h"
+#include "common/text.h"
+
+/* A change on its way along a load. */
+struct passage {
+    const struct plan_load *load;
+    struct row_ops ops;
+    bool exact; /* otherwise the load only stands in for one that would not take the change */
+    struct map_times times;
+    struct arena *arena;
+};
+
+/* Control characters are escaped, which keeps a statement on its line and away from a terminal. */
+static void add_literal(struct buf *sql, struct value value)
+{
+    bool escapes = false;
+
+    if (value.length < 0) {
+        buf_add_text(sql, "NULL");
+        return;
+    }
+    for (int32_t i = 0; i < value.length; i++) {
+        escapes = escapes || (uint8_t)value.data[i] < ' ' || value.data[i] == '\\';
+    }
+    buf_add_text(sql, escapes ? "E'" : "'");
+    for (int32_t i = 0; i < value.length; i++) {
+        char byte = value.data[i];
+
+        if ((uint8_t)byte < ' ') {
+            buf_printf(sql, "\\x%02X", (unsigned)byte);
+        } else {
+            buf_add(sql, &byte, byte == '\'' || byte == '\\' ? 1 : 0);
+            buf_add_char(sql, byte);
+        }
+    }
+    buf_add_char(sql, '\'');
+}
+
+static void add_table(struct buf *sql, const char *lead, const struct plan_target *target)
+{
+    buf_printf(sql, "%s%s%s", lead, target->partitioned ? "" : "ONLY ", target->sql_name);
+}
+
+static void add_comparison(struct buf *sql, const struct plan_column *column, struct value value)
+{
+    buf_add_text(sql, column->sql_name);
+    if (column->sql_equals != NULL) {
+        buf_printf(sql, "::%s %s ", column->sql_base_type, column->sql_equals);
+        add_literal(sql, value);
+    } else if (column->sql_type != NULL) {
+        buf_add_text(sql, "::text IS NOT DISTINCT FROM ");
+        add_literal(sql, value);
+        buf_printf(sql, "::%s::text", column->sql_type);
+    } else {
+        buf_add_text(sql, " IS NOT DISTINCT FROM ");
+        add_literal(sql, value);
+    }
+}
+
+static void add_match(struct buf *sql, const struct plan_load *load, const struct value *match)
+{
+    bool unique = load->match == MATCH_UNIQUE;
+
+    buf_add_text(sql, " WHERE ");
+    if (!unique) {
+        add_table(sql, "(tableoid, ctid) = (SELECT tableoid, ctid FROM ", load->target);
+        buf_printf(sql, " WHERE (%s) AND ", load->sql_scope != NULL ? load->sql_scope : "true");
+    }
+    for (size_t i = 0; i < load->key_count; i++) {
+        buf_add_text(sql, i > 0 ? " AND " : "");
+        add_comparison(sql, &load->columns[load->key[i]], match[load->key[i]]);
+    }
+    buf_add_text(sql, unique ? "" : " LIMIT 1)");
+}
+
+static bool is_written(const struct plan_load *load, const struct row_op *op, size_t column)
+{
+    return !load->columns[column].generated && op->values[column].length != VALUE_ABSENT;
+}
+
+/* An ALWAYS identity column cannot be SET. If it does change, the statement fails rather than lie.
+ */
+static bool add_assignments(struct buf *sql, const char *lead, const struct plan_load *load,
+                            const struct row_op *op)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < load->column_count; i++) {
+        bool kept = op->match == NULL || op->match[i].length == VALUE_ABSENT ||
+                    value_equal(op->match[i], op->values[i]);
+
+        if (is_written(load, op, i) && !(load->columns[i].always_identity && kept)) {
+            buf_printf(sql, "%s%s = ", any ? ", " : lead, load->columns[i].sql_name);
+            add_literal(sql, op->values[i]);
+            any = true;
+        }
+    }
+    return any;
+}
+
+static void add_insert(struct buf *sql, const struct plan_load *load, const struct row_op *op)
+{
+    struct buf values = {0};
+    bool overrides = false;
+
+    buf_printf(sql, "INSERT INTO %s", load->target->sql_name);
+    for (size_t i = 0; i < load->column_count; i++) {
+        if (is_written(load, op, i)) {
+            buf_printf(sql, "%s%s", values.length > 0 ? ", " : " (", load->columns[i].sql_name);
+            buf_add_text(&values, values.length > 0 ? ", " : "");
+            add_literal(&values, op->values[i]);
+            overrides = overrides || load->columns[i].always_identity;
+        }
+    }
+    if (values.length > 0) {
+        buf_printf(sql, ")%s VALUES (%s)", overrides ? " OVERRIDING SYSTEM VALUE" : "",
+                   buf_text(&values));
+    } else {
+        buf_add_text(sql, " DEFAULT VALUES");
+    }
+    buf_free(&values);
+    for (size_t i = 0; op->action == ROW_UPSERT && i < load->key_count; i++) {
+        buf_printf(sql, "%s%s", i > 0 ? ", " : " ON CONFLICT (",
+                   load->columns[load->key[i]].sql_name);
+    }
+    if (op->action == ROW_UPSERT && !add_assignments(sql, ") DO UPDATE SET ", load, op)) {
+        buf_add_text(sql, ") DO NOTHING");
+    }
+}
+
+static void add_op(struct buf *sql, const struct plan_load *load, const struct row_op *op)
+{
+    size_t start = sql->length;
+
+    if (op->match == NULL) {
+        add_insert(sql, load, op);
+    } else {
+        add_table(sql, op->values != NULL ? "UPDATE " : "DELETE FROM ", load->target);
+        if (op->values != NULL && !add_assignments(sql, " SET ", load, op)) {
+            sql->length = start;
+            add_table(sql, "SELECT FROM ", load->target);
+        }
+        add_match(sql, load, op->match);
+    }
+    buf_add_text(sql, ";\n");
+}
+
+/* The load that would copy the source's table as it is. */
+static const struct plan_load *stand_in_for(const struct table_def *source, struct arena *arena)
+{
+    struct plan_target *target = ARENA_NEW(arena, struct plan_target, 1);
+    struct plan_load *load = ARENA_NEW(arena, struct plan_load, 1);
+
+    target->sql_name = sql_qualified(arena, source->root.schema, source->root.name);
+    target->display = sql_display(arena, source->root.schema, source->root.name);
+    target->partitioned = !table_name_equal(source->root, source->name);
+    *load = (struct plan_load){
+        .source = source,
+        .target = target,
+        .match = MATCH_SCAN,
+        .sql_scope = source->partition_rows[0] != '\0' ? source->partition_rows : NULL,
+        .column_count = source->column_count,
+        .columns = ARENA_NEW(arena, struct plan_column, source->column_count),
+    };
+    for (size_t i = 0; i < source->column_count; i++) {
+        load->columns[i].sql_name = sql_name(arena, source->columns[i].name);
+        if (source->columns[i].identity) {
+            *ARENA_PUSH(arena, load->key, load->key_count) = (uint16_t)i;
+        }
+    }
+    return load;
+}
+
+static struct row_op plain_op(const struct change *change)
+{
+    if (change->kind == RECORD_INSERT) {
+        return (struct row_op){ROW_INSERT, NULL, change->new_row};
+    }
+    return (struct row_op){change->kind == RECORD_UPDATE ? ROW_UPDATE : ROW_DELETE,
+                           change->old_row != NULL ? change->old_row : change->new_row,
+                           change->new_row};
+}
+
+/* The times are the source's alone, so that a change always yields the same text. */
+static struct passage pass(const struct plan *plan, const struct batch_entry *entry,
+                           struct arena *arena)
+{
+    const struct plan_load *load = entry->loadless ? NULL : plan->loads[entry->load];
+    const struct table_def *source = load != NULL ? load->source : plan->by_id[entry->load]->source;
+    struct passage passage = {
+        load, {0}, load != NULL, {entry->committed_at, entry->committed_at}, arena};
+    struct record record = {entry->kind, {entry->body, entry->length}};
+    struct value *values = ARENA_NEW(arena, struct value, 2 * source->column_count);
+    struct change change;
+    struct error err;
+    bool has_rows = (entry->kind != RECORD_PURGE || (load != NULL && load->mode == LOAD_HISTORY)) &&
+                    record_change(&record, source->column_count, values, &change);
+
+    if (has_rows && load != NULL &&
+        !plan_map(load, &change, passage.times, arena, &passage.ops, &err)) {
+        passage.exact = error_is_sqlstate(&err, MAP_TOO_LONG_SQLSTATE);
+    }
+    if (!passage.exact) {
+        passage.load = stand_in_for(source, arena);
+        passage.ops.count = 0;
+    }
+    if (!passage.exact && has_rows && entry->kind != RECORD_PURGE) {
+        passage.ops = (struct row_ops){1, {plain_op(&change)}};
+    }
+    return passage;
+}
+
+static bool is_purge(const struct passage *passage, const struct batch_entry *entry)
+{
+    return entry->kind == RECORD_PURGE && passage->ops.count == 0;
+}
+
+static void add_purge(struct buf *sql, const struct passage *passage)
+{
+    const struct plan_load *load = passage->load;
+    struct purge_step *steps = NULL;
+    size_t count = 0;
+    struct error err;
+
+    if (passage->exact &&
+        !plan_purge(&load, 1, passage->times, passage->arena, &steps, &count, &err)) {
+        buf_add_text(sql, "-- A TRUNCATE, whose rows cannot be told from the others.\n");
+    } else if (count > 0 && steps[0].sql != NULL) {
+        buf_printf(sql, "%s;\n", steps[0].sql);
+    } else {
+        add_table(sql, "DELETE FROM ", load->target);
+        buf_printf(sql, " WHERE %s;\n", load->sql_scope != NULL ? load->sql_scope : "true");
+    }
+}
+
+/* With an import definition, a stand-in may name the wrong table, so its SQL is only a comment. */
+static const char *write_sql(const struct plan *plan, const struct passage *passage,
+                             const struct batch_entry *entry)
+{
+    struct buf sql = {0};
+    struct buf text = {0};
+
+    if (is_purge(passage, entry)) {
+        add_purge(&sql, passage);
+    }
+    for (size_t i = 0; i < passage->ops.count; i++) {
+        add_op(&sql, passage->load, &passage->ops.ops[i]);
+    }
+    if (!passage->exact && plan->config->definition.length > 0 && sql.length > 0) {
+        buf_add_text(&text, "-- As on the source: ");
+        text_add_printable(&text, (struct slice){sql.data, sql.length - 1});
+        buf_add_char(&text, '\n');
+    }
+    const char *result = arena_text(passage->arena, buf_text(text.length > 0 ? &text : &sql));
+
+    buf_free(&sql);
+    buf_free(&text);
+    return result;
+}
+
+static const char *write_probe(const struct passage *passage)
+{
+    const struct row_op *op = &passage->ops.ops[0];
+    struct buf sql = {0};
+
+    if (passage->ops.count == 0 || op->action == ROW_INSERT ||
+        passage->load->match != MATCH_UNIQUE) {
+        return NULL;
+    }
+    add_table(&sql, "SELECT ROW(t.*)::text FROM ", passage->load->target);
+    buf_add_text(&sql, " AS t");
+    add_match(&sql, passage->load, op->match != NULL ? op->match : op->values);
+
+    const char *probe = arena_copy(passage->arena, sql.data, sql.length);
+
+    buf_free(&sql);
+    return probe;
+}
+
+static uint64_t mark_table(struct table_name name)
+{
+    return XXH3_64bits_withSeed(name.name, strlen(name.name),
+                                XXH3_64bits(name.schema, strlen(name.schema)));
+}
+
+uint64_t unimported_table_mark(const struct plan *plan, const struct batch_entry *entry)
+{
+    return mark_table(entry->loadless ? plan->by_id[entry->load]->source->root
+                                      : plan->loads[entry->load]->target->name);
+}
+
+/* An absent value of the new key is the old one. */
+static uint64_t mark_row(uint64_t mark, const struct plan_load *load, const struct value *row,
+                         const struct value *before)
+{
+    for (size_t i = 0; i < load->key_count; i++) {
+        size_t column = load->key[i];
+        struct value value = row[column].length != VALUE_ABSENT ? row[column] : before[column];
+
+        mark = XXH3_64bits_withSeed(value.data, value.length > 0 ? (size_t)value.length : 0,
+                                    mark + (uint64_t)value.length);
+    }
+    return mark;
+}
+
+static struct row_marks marks_of(const struct plan *plan, const struct passage *passage,
+                                 const struct batch_entry *entry)
+{
+    uint64_t table = unimported_table_mark(plan, entry);
+
+    if (!passage->exact || is_purge(passage, entry)) {
+        return (struct row_marks){table, table, table};
+    }
+    if (passage->ops.count == 0 || passage->load->key_count == 0) {
+        return (struct row_marks){table, 0, 0};
+    }
+    const struct row_op *first = &passage->ops.ops[0];
+    const struct row_op *last = &passage->ops.ops[passage->ops.count - 1];
+    const struct value *before = last->match != NULL ? last->match : first->match;
+    const struct value *after = last->values != NULL ? last->values : before;
+
+    before = before != NULL ? before : after;
+    return (struct row_marks){table, mark_row(table, passage->load, before, before),
+                              mark_row(table, passage->load, after, before)};
+}
+
+struct row_marks unimported_marks(const struct plan *plan, const struct batch_entry *entry,
+                                  struct arena *arena)
+{
+    struct passage passage = pass(plan, entry, arena);
+
+    return marks_of(plan, &passage, entry);
+}
+
+static const char *write_error(const struct error *why, struct arena *arena)
+{
+    if (why == NULL) {
+        return "named in the suppression list";
+    }
+    return why->sqlstate[0] != '\0'
+               ? arena_printf(arena, "%s (SQLSTATE %s)", why->message, why->sqlstate)
+               : arena_text(arena, why->message);
+}
+
+struct unimported_change unimported_describe(const struct plan *plan,
+                                             const struct batch_entry *entry,
+                                             const struct error *why, struct arena *arena)
+{
+    struct passage passage = pass(plan, entry, arena);
+    const char *sql = write_sql(plan, &passage, entry);
+
+    return (struct unimported_change){
+        .entry = {.key = {batch_entry_id(entry), XXH32(sql, strlen(sql), 0)},
+                  .table = passage.load->target->display,
+                  .committed = arena_text(arena, clock_format(entry->committed_at).text),
+                  .failed = arena_text(arena, clock_format(clock_wall_us()).text),
+                  .error = write_error(why, arena),
+                  .sql = sql},
+        .marks = marks_of(plan, &passage, entry),
+        .probe = write_probe(&passage),
+    };
+}

@@ -1,0 +1,343 @@
+/*
+ * Splits a batch into what is imported and what is left out, and records the latter.
+ *
+ * The ledger's statements go ahead of the data. A retry holds the lock on a skip's row while it
+ * works, so it comes wholly before a change that supersedes the skip, or sees that it has.
+ */
+#include "sqlproc/skips.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/lookup.h"
+#include "common/workdir.h"
+#include "plan/unimported.h"
+#include "sqlproc/skip_watch.h"
+
+enum {
+    STALE_WATCH_COUNT = 100000, /* of skips added since a load; many may have been settled */
+};
+
+struct omission {
+    const struct batch_entry *entry;
+    struct unimported_change change;
+};
+
+struct skips {
+    const struct plan *plan;
+    struct session *session;
+    struct unimported_writer *writer;
+    struct statement skip;
+    struct statement supersede;
+    struct statement picture;
+
+    struct skip_watch watch;
+    size_t loaded_count;
+    bool watch_is_good;
+    bool watch_is_uncommitted;
+    txn_number reached; /* by the last batch */
+
+    /* Of the batch at hand. */
+    struct slice remainder;
+    struct slice *holes; /* parts of the remainder that are still to be cut out, in order */
+    size_t hole_count;
+    struct omission *omissions;
+    size_t count;
+    bool has_tally;
+    int64_t open_count;
+    struct lookup open_by_table;
+    struct arena arena;
+    struct arena scratch;
+};
+
+struct skips *skips_new(const struct plan *plan, struct session *session)
+{
+    struct skips *skips = NEW(struct skips, 1);
+
+    skips->plan = plan;
+    skips->session = session;
+    skips->writer = unimported_writer_new(plan->config);
+    return skips;
+}
+
+void skips_free(struct skips *skips)
+{
+    if (skips != NULL) {
+        unimported_writer_free(skips->writer);
+        skip_watch_clear(&skips->watch);
+        arena_free(&skips->arena);
+        arena_free(&skips->scratch);
+        free(skips);
+    }
+}
+
+/* A change that the load's filter drops has no statement, and nothing is lost with it. */
+static void omit(struct skips *skips, struct slice entries, const struct error *why)
+{
+    const struct batch_entry *entry = NULL;
+
+    *ARENA_PUSH(&skips->arena, skips->holes, skips->hole_count) = entries;
+    while ((entry = batch_next(&entries)) != NULL) {
+        struct unimported_change change =
+            unimported_describe(skips->plan, entry, why, &skips->arena);
+
+        if (change.entry.sql[0] != '\0') {
+            *ARENA_PUSH(&skips->arena, skips->omissions, skips->count) =
+                (struct omission){entry, change};
+        }
+    }
+}
+
+/* Another lane may have skipped or superseded changes of our rows, if it stood in for this one. */
+void skips_begin(struct skips *skips, const struct batch_header *batch, struct slice entries)
+{
+    if (batch->all_lanes || batch->from.done != skips->reached ||
+        skips->watch.count > skips->loaded_count + STALE_WATCH_COUNT) {
+        skips->watch_is_good = false;
+    }
+    skips->reached = batch->to.done;
+    skips->watch_is_uncommitted =
+        skips->watch_is_uncommitted && session_in_transaction(skips->session);
+    arena_reset(&skips->arena);
+    skips->remainder = entries;
+    skips->holes = NULL;
+    skips->hole_count = 0;
+    skips->omissions = NULL;
+    skips->count = 0;
+    skips->has_tally = false;
+    while (batch->has_suppressed && entries.length > 0) {
+        const struct batch_entry *entry = batch_next(&entries);
+
+        if (entry->suppressed) {
+            omit(skips, (struct slice){(const char *)entry, batch_entry_size(entry->length)}, NULL);
+        }
+    }
+}
+
+static bool read_open(struct skips *skips, struct arena *arena, struct ledger_skips *open,
+                      struct error *err)
+{
+    return ledger_read_skips(session_pg(skips->session), skips->plan->config, arena, open, err);
+}
+
+bool skips_prepare(struct skips *skips, struct error *err)
+{
+    struct ledger_skips open;
+
+    if (skips->watch_is_good) {
+        return true;
+    }
+    skip_watch_clear(&skips->watch);
+    arena_reset(&skips->scratch);
+    skips->watch_is_good = read_open(skips, &skips->scratch, &open, err);
+    for (size_t i = 0; skips->watch_is_good && i < open.count; i++) {
+        if (!open.items[i].superseded) {
+            skip_watch_add(&skips->watch, open.items[i].key, open.items[i].marks);
+        }
+    }
+    skips->loaded_count = skips->watch.count;
+    return skips->watch_is_good;
+}
+
+void skips_undo(struct skips *skips)
+{
+    skips->watch_is_good = skips->watch_is_good && !skips->watch_is_uncommitted;
+}
+
+struct slice skips_remainder(struct skips *skips)
+{
+    if (skips->hole_count == 0) {
+        return skips->remainder;
+    }
+    char *kept = arena_alloc(&skips->arena, skips->remainder.length);
+    const char *from = skips->remainder.data;
+    size_t length = 0;
+
+    for (size_t i = 0; i <= skips->hole_count; i++) {
+        struct slice hole =
+            i < skips->hole_count
+                ? skips->holes[i]
+                : (struct slice){skips->remainder.data + skips->remainder.length, 0};
+
+        memcpy(kept + length, from, (size_t)(hole.data - from));
+        length += (size_t)(hole.data - from);
+        from = hole.data + hole.length;
+    }
+    skips->remainder = (struct slice){kept, length};
+    skips->holes = NULL;
+    skips->hole_count = 0;
+    return skips->remainder;
+}
+
+size_t skips_count(const struct skips *skips)
+{
+    return skips->count;
+}
+
+/* Counts one more, and returns how many the table has then. */
+static int64_t tally(struct skips *skips, const char *table)
+{
+    int64_t *count = lookup_find(&skips->open_by_table, "", table);
+
+    if (count == NULL) {
+        count = ARENA_NEW(&skips->arena, int64_t, 1);
+        (void)lookup_add(&skips->open_by_table, &skips->arena, "", table, count);
+    }
+    skips->open_count++;
+    return ++*count;
+}
+
+static bool begin_tally(struct skips *skips, struct error *err)
+{
+    struct ledger_skips open;
+    struct error failure;
+
+    if (!read_open(skips, &skips->arena, &open, &failure)) {
+        *err = failure;
+        return false;
+    }
+    skips->has_tally = true;
+    skips->open_count = 0;
+    skips->open_by_table = (struct lookup){0};
+    for (size_t i = 0; i < open.count; i++) {
+        (void)tally(skips, open.items[i].table);
+    }
+    for (size_t i = 0; i < skips->count; i++) {
+        (void)tally(skips, skips->omissions[i].change.entry.table);
+    }
+    return true;
+}
+
+static bool check_limit(const struct skips *skips, const char *setting, int64_t limit,
+                        int64_t count, struct error *err)
+{
+    return limit == 0 || count <= limit ||
+           error_hint(
+               err,
+               "It was not skipped, because import.%s allows only %" PRId64 " skipped changes.\n"
+               "Settle them with \"penstock unimported retry\" or \"penstock unimported dismiss "
+               "--all\",\nor raise the limit in " WORKDIR_SOURCES
+               "/%s.ini. Then run \"penstock import resume\".",
+               setting, limit, skips->plan->config->name);
+}
+
+static bool check_limits(struct skips *skips, const struct batch_entry *entry, struct error *err)
+{
+    const struct import_config *import = &skips->plan->config->import;
+
+    if (import->max_discards == 0 && import->max_table_discards == 0) {
+        return true;
+    }
+    if (!skips->has_tally && !begin_tally(skips, err)) {
+        return false;
+    }
+    int64_t in_table = tally(skips, skips->plan->loads[entry->load]->target->display);
+
+    return check_limit(skips, "max_discards", import->max_discards, skips->open_count, err) &&
+           check_limit(skips, "max_table_discards", import->max_table_discards, in_table, err);
+}
+
+bool skips_discard(struct skips *skips, struct slice failed, struct error *err)
+{
+    if (!config_skips_error(skips->plan->config, err->sqlstate) ||
+        !check_limits(skips, (const struct batch_entry *)failed.data, err)) {
+        return false;
+    }
+    omit(skips, failed, err);
+    return true;
+}
+
+static bool send(struct skips *skips, struct statement *statement, const char *sql,
+                 struct pg_params params, struct error *err)
+{
+    struct arguments arguments = {.count = params.count, .values = params.values};
+
+    return (session_is_prepared(skips->session, statement) ||
+            session_prepare(skips->session, statement, sql, &arguments, NULL, err)) &&
+           session_execute(skips->session, statement, &arguments, NULL, err);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return skip_key_compare(&((const struct omission *)a)->change.entry.key,
+                            &((const struct omission *)b)->change.entry.key);
+}
+
+static bool write_entries(struct skips *skips, const struct batch_entry **culprit,
+                          struct error *err)
+{
+    bool written = unimported_begin(skips->writer, err);
+
+    qsort(skips->omissions, skips->count, sizeof(*skips->omissions), by_key);
+    for (size_t i = 0; written && i < skips->count; i++) {
+        written = unimported_append(skips->writer, &skips->omissions[i].change.entry, err);
+        *culprit = written ? NULL : skips->omissions[i].entry;
+    }
+    return unimported_end(skips->writer, written, err);
+}
+
+static bool send_skip(struct skips *skips, const struct unimported_change *change,
+                      struct error *err)
+{
+    struct skip_key_texts key = skip_key_texts(skips->plan->config, change->entry.key);
+
+    skips->watch_is_uncommitted = true;
+    skip_watch_add(&skips->watch, change->entry.key, change->marks);
+    return send(skips, &skips->skip, LEDGER_SKIP_SQL,
+                PG_PARAMS(SKIP_KEY_PARAMS(key), change->entry.table,
+                          pg_int_text((int64_t)change->marks.table).text,
+                          pg_int_text((int64_t)change->marks.before).text,
+                          pg_int_text((int64_t)change->marks.after).text, change->probe),
+                err);
+}
+
+static bool send_superseded(struct skips *skips, struct error *err)
+{
+    struct slice rest = skips_remainder(skips);
+    const struct batch_entry *entry = NULL;
+    struct watched **found = NULL;
+    size_t count = 0;
+    bool sent = true;
+
+    while ((entry = batch_next(&rest)) != NULL) {
+        if (skip_watch_has_table(&skips->watch, unimported_table_mark(skips->plan, entry))) {
+            arena_reset(&skips->scratch);
+            skip_watch_supersede(&skips->watch, batch_entry_id(entry),
+                                 unimported_marks(skips->plan, entry, &skips->scratch), &found,
+                                 &count);
+        }
+    }
+    skips->watch_is_uncommitted = skips->watch_is_uncommitted || count > 0;
+    for (size_t i = 0; sent && i < count; i++) {
+        struct skip_key_texts key = skip_key_texts(skips->plan->config, found[i]->key);
+
+        sent = send(skips, &skips->supersede, LEDGER_SUPERSEDE_SQL, PG_PARAMS(SKIP_KEY_PARAMS(key)),
+                    err);
+    }
+    free((void *)found);
+    return sent;
+}
+
+bool skips_send(struct skips *skips, const struct batch_entry **culprit, struct error *err)
+{
+    bool sent = skips->count == 0 || write_entries(skips, culprit, err);
+
+    for (size_t i = 0; sent && i < skips->count; i++) {
+        sent = send_skip(skips, &skips->omissions[i].change, err);
+    }
+    return sent && (skips->watch.count == 0 || send_superseded(skips, err));
+}
+
+bool skips_picture(struct skips *skips, struct error *err)
+{
+    bool sent = skips->count == 0 || session_plan_for(skips->session, PLANNING_LOOKUP, err);
+
+    for (size_t i = 0; sent && i < skips->count; i++) {
+        const struct unimported_change *change = &skips->omissions[i].change;
+        struct skip_key_texts key = skip_key_texts(skips->plan->config, change->entry.key);
+
+        sent = change->probe == NULL || send(skips, &skips->picture, LEDGER_PICTURE_SQL,
+                                             PG_PARAMS(SKIP_KEY_PARAMS(key)), err);
+    }
+    return sent;
+}
