@@ -103,7 +103,8 @@ static struct arguments arguments_in(const struct buf *wire, struct group group,
         lengths[i] = MAX(length, 0);
         values[i] = length >= 0 ? scan_bytes(&scan, (size_t)length) : NULL;
     }
-    return (struct arguments){(int)group.shape->parameter_count, types, values, lengths, formats};
+    return (struct arguments){
+        (int)group.shape->parameter_count, types, values, lengths, formats, 0};
 }
 
 static bool scans(struct group group)
@@ -111,21 +112,34 @@ static bool scans(struct group group)
     return group.shape->load->match == MATCH_SCAN && group.rows[0]->op.match != NULL;
 }
 
+static enum statement_form form_for(const struct sender *sender, struct group group)
+{
+    enum row_action action = group.shape->action;
+
+    if (group.count == 1) {
+        return STATEMENT_ONE_ROW;
+    }
+    return sender->in_large_batch && !scans(group) && (action == ROW_UPDATE || action == ROW_DELETE)
+               ? STATEMENT_BARE_ARRAYS
+               : STATEMENT_ARRAYS;
+}
+
 static bool send_statement(struct sender *sender, struct group group, struct error *err)
 {
     struct shape *shape = group.shape;
-    bool many = group.count > 1;
+    enum statement_form form = form_for(sender, group);
     bool binary = encode(&sender->wire, group, true) || !encode(&sender->wire, group, false);
-    struct statement *statement = &shape->statements[many][binary];
+    struct statement *statement = &shape->statements[form][binary];
     struct arguments arguments = arguments_in(&sender->wire, group, binary);
 
+    arguments.expected_rows = form == STATEMENT_BARE_ARRAYS ? group.count : 0;
     if (shape->action != ROW_INSERT &&
         !session_plan_for(sender->session, scans(group) ? PLANNING_SCAN : PLANNING_LOOKUP, err)) {
         return false;
     }
     if (!session_is_prepared(sender->session, statement)) {
         sender->sql.length = 0;
-        statement_write(shape, many, &sender->sql);
+        statement_write(shape, form, &sender->sql);
         if (!session_prepare(sender->session, statement, buf_text(&sender->sql), &arguments,
                              group.rows[0], err)) {
             return false;

@@ -8,6 +8,7 @@
 struct sender {
     struct session *session;
     struct arena *scratch; /* lasts for the batch */
+    bool in_large_batch;   /* one more round trip does not matter */
     struct shapes shapes;
     struct buf wire;
     struct buf sql;

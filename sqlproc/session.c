@@ -17,6 +17,7 @@ enum {
 struct pending {
     const struct row *about;
     struct statement *prepares; /* or NULL */
+    size_t expected_rows;
 };
 
 struct session {
@@ -30,6 +31,7 @@ struct session {
     struct statement set_planning[PLANNING_COUNT];
     struct pending pending[MAX_PENDING];
     size_t pending_count;
+    bool has_counts_to_check;
     const struct row *culprit;
     char constraint[TABLE_NAME_SIZE];
 };
@@ -150,6 +152,15 @@ bool session_use_encoding(struct session *session, const char *encoding, struct 
                   PG_PARAMS(encoding), err);
 }
 
+static bool check_count(PGresult *result, size_t expected_rows, struct error *err)
+{
+    if (expected_rows == 0 || strtoull(PQcmdTuples(result), NULL, 10) == expected_rows) {
+        return true;
+    }
+    return error_set(err, ERROR_OPERATOR, "a statement found %s of %zu rows", PQcmdTuples(result),
+                     expected_rows);
+}
+
 /* Takes one statement's results. Only the first failure of a pipeline goes into err. */
 static bool take_results(struct session *session, const struct pending *pending, bool *failed,
                          struct error *err)
@@ -175,6 +186,9 @@ static bool take_results(struct session *session, const struct pending *pending,
                 *failed = !pg_fail(session->pg, result, err);
                 session->culprit = pending->about;
             }
+        } else if (!*failed && !check_count(result, pending->expected_rows, err)) {
+            *failed = true;
+            session->culprit = pending->about;
         }
         PQclear(result);
         if (PQstatus(pg_raw(session->pg)) != CONNECTION_OK) {
@@ -206,6 +220,7 @@ bool session_settle(struct session *session, struct error *err)
     struct error later;
 
     session->pending_count = 0;
+    session->has_counts_to_check = false;
     if (count == 0) {
         return true;
     }
@@ -235,6 +250,7 @@ static bool note_sent(struct session *session, int sent, struct pending pending,
         return pg_fail(session->pg, NULL, err);
     }
     session->pending[session->pending_count++] = pending;
+    session->has_counts_to_check = session->has_counts_to_check || pending.expected_rows > 0;
     return true;
 }
 
@@ -266,7 +282,7 @@ bool session_prepare(struct session *session, struct statement *statement, const
     int sent = PQsendPrepare(pg_raw(session->pg), name_of(statement).text, sql,
                              arguments->types != NULL ? arguments->count : 0, arguments->types);
 
-    return note_sent(session, sent, (struct pending){about, statement}, err);
+    return note_sent(session, sent, (struct pending){about, statement, 0}, err);
 }
 
 bool session_execute(struct session *session, const struct statement *statement,
@@ -284,7 +300,7 @@ bool session_execute(struct session *session, const struct statement *statement,
         bytes += (size_t)arguments->lengths[i];
     }
     /* The server can start on a large statement while the next is being made. */
-    return note_sent(session, sent, (struct pending){about, NULL}, err) &&
+    return note_sent(session, sent, (struct pending){about, NULL, arguments->expected_rows}, err) &&
            (bytes < FLUSH_BYTES || pg_flush(session->pg, err));
 }
 
@@ -294,7 +310,7 @@ bool session_send(struct session *session, const char *sql, const struct row *ab
     return make_room(session, err) &&
            note_sent(session,
                      PQsendQueryParams(pg_raw(session->pg), sql, 0, NULL, NULL, NULL, NULL, 0),
-                     (struct pending){about, NULL}, err);
+                     (struct pending){about, NULL, 0}, err);
 }
 
 bool session_plan_for(struct session *session, enum planning planning, struct error *err)
@@ -345,7 +361,8 @@ bool session_finish(struct session *session, const char *sql, struct error *err)
 {
     session->planning = PLANNING_LOOKUP;
     session->culprit = NULL;
-    return session_send(session, sql, NULL, err) && session_settle(session, err);
+    return (!session->has_counts_to_check || session_settle(session, err)) &&
+           session_send(session, sql, NULL, err) && session_settle(session, err);
 }
 
 bool session_forget(struct session *session, struct error *err)

@@ -2,7 +2,7 @@
  * An SQL process's connection, used as a pipeline: statements are sent without waiting, and their
  * results are checked later.
  *
- * Once a call has failed, nothing sent after the failed statement has run, session_culprit says
+ * Once a call has failed, nothing has been committed, session_culprit says
  * what that statement was for, and the only thing to send is a rollback.
  */
 #ifndef SQLPROC_SESSION_H
@@ -24,6 +24,7 @@ struct arguments {
     const char *const *values;
     const int *lengths; /* both NULL if all are text */
     const int *formats;
+    size_t expected_rows; /* for a statement that does not check its own count; otherwise 0 */
 };
 
 /* How the planner should find rows. */

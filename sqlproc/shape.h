@@ -24,6 +24,14 @@ struct parameter {
     const struct wire_type *binary; /* NULL if it can only be text */
 };
 
+enum statement_form {
+    STATEMENT_ONE_ROW,
+    STATEMENT_ARRAYS,
+    STATEMENT_BARE_ARRAYS, /* leaves checking the count to the client, which is cheaper but takes a
+                              round trip */
+    STATEMENT_FORMS,
+};
+
 struct shape {
     const struct plan_load *load;
     enum row_action action;
@@ -34,8 +42,8 @@ struct shape {
     bool takes_arrays;
     bool all_binary; /* so COPY can be */
 
-    /* Built at first use: for one row or for arrays, and with text or binary parameters. */
-    struct statement statements[2][2];
+    /* Built at first use: in each form, with text or binary parameters. */
+    struct statement statements[STATEMENT_FORMS][2];
 
     /* For whoever is sorting rows into shapes. */
     const struct row **rows;

@@ -11,6 +11,7 @@ struct writer {
     const struct shape *shape;
     const struct plan_load *load;
     bool many;
+    bool bare;
     struct buf *sql;
 };
 
@@ -73,10 +74,18 @@ static void add_rows(const struct writer *w, const char *lead)
 /*
  * With a plain =, the planner may walk the whole index of a table that it believes to be tiny and
  * search the batch for each row, and it keeps that plan as the table grows. "= ANY" on the leading
- * column leaves it nothing but a lookup for each row of the batch.
+ * column leaves it nothing but a lookup for each row of the batch. So does a range, which costs
+ * less but suits only a key of one column.
  */
 static void add_unique_match(const struct writer *w)
 {
+    if (w->many && w->shape->key_count == 1 && column_of(w, 0)->form != FORM_TEXT) {
+        buf_printf(w->sql, "t.%s BETWEEN ", column_of(w, 0)->sql_name);
+        add_value(w, 0);
+        buf_add_text(w->sql, " AND ");
+        add_value(w, 0);
+        return;
+    }
     for (size_t i = 0; i < w->shape->key_count; i++) {
         const struct plan_column *column = column_of(w, i);
         bool forced = w->many && i == 0 && !column->base.is_array;
@@ -249,6 +258,9 @@ static const char *add_update(const struct writer *w)
 
     bool has_identity = add_identity_kept(w, " AND (");
 
+    if (w->bare) {
+        return NULL;
+    }
     buf_add_text(w->sql, assigns ? " RETURNING 1)" : ")");
     if (!has_identity || w->many) {
         return "changed";
@@ -262,7 +274,7 @@ static const char *add_delete(const struct writer *w)
     buf_add_text(w->sql, "DELETE FROM ");
     add_table(w);
     add_match(w, "USING");
-    buf_add_text(w->sql, " RETURNING 1)");
+    buf_add_text(w->sql, w->bare ? "" : " RETURNING 1)");
     return "changed";
 }
 
@@ -271,6 +283,10 @@ static void write_matching(const struct writer *w)
     enum row_action action = w->shape->action;
     const char *expected = w->many ? "cardinality($1)" : "1";
 
+    if (w->bare) {
+        (void)(action == ROW_UPDATE ? add_update : add_delete)(w);
+        return;
+    }
     buf_add_text(w->sql, "WITH ");
     if (w->load->match == MATCH_SCAN) {
         (w->many ? add_hits : add_hit)(w);
@@ -328,9 +344,10 @@ static void write_insert(const struct writer *w)
     }
 }
 
-void statement_write(const struct shape *shape, bool many, struct buf *sql)
+void statement_write(const struct shape *shape, enum statement_form form, struct buf *sql)
 {
-    struct writer w = {shape, shape->load, many, sql};
+    struct writer w = {shape, shape->load, form != STATEMENT_ONE_ROW, form == STATEMENT_BARE_ARRAYS,
+                       sql};
 
     if (shape->action == ROW_INSERT || shape->action == ROW_UPSERT) {
         write_insert(&w);
@@ -341,7 +358,7 @@ void statement_write(const struct shape *shape, bool many, struct buf *sql)
 
 void statement_write_copy(const struct shape *shape, struct buf *sql)
 {
-    struct writer w = {shape, shape->load, true, sql};
+    struct writer w = {shape, shape->load, true, false, sql};
 
     buf_printf(sql, "COPY %s", shape->load->target->sql_name);
     add_column_list(&w);

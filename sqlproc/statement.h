@@ -4,8 +4,7 @@
 
 #include "sqlproc/shape.h"
 
-/* The statement for one row, or with "many" for arrays of them. It checks its own row count. */
-void statement_write(const struct shape *shape, bool many, struct buf *sql);
+void statement_write(const struct shape *shape, enum statement_form form, struct buf *sql);
 
 /* COPY, for a shape that inserts. */
 void statement_write_copy(const struct shape *shape, struct buf *sql);

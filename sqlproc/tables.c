@@ -22,6 +22,7 @@ enum manner {
 };
 
 enum {
+    LARGE_BATCH_BYTES = 256 * 1024,
     MAX_PENALTY_BATCHES = 256,
     FAILURES_BEFORE_ALL_FALL_BACK = 6, /* each failure costs an attempt at the whole batch */
 };
@@ -288,6 +289,7 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
 
     drop_segment(tables);
     arena_reset(&tables->scratch);
+    tables->sender.in_large_batch = entries.length >= LARGE_BATCH_BYTES;
     tables->unmapped = NULL;
     tables->times.reflected_at = clock_wall_us();
     while (sent && (entry = peek_entry(&rest)) != NULL) {

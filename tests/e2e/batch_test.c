@@ -1,0 +1,81 @@
+/* What holds for batches of every size, although each size has statements of its own. */
+#include "tests/support/test.h"
+
+#include "tests/support/replica.h"
+
+/* One row, arrays that count for themselves, and arrays that the SQL process counts. */
+static const int sizes[] = {1, 20, 6000};
+
+static void a_missing_row_stops_the_whole_batch(void)
+{
+    static const char *const changes[] = {"UPDATE t SET v = v + 1", "DELETE FROM t"};
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, v int)");
+    replica_start(replica, "");
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        db_run(replica->source, "INSERT INTO t SELECT generate_series(1, %d), 0", sizes[i]);
+        for (int change = 0; change < 2; change++) {
+            replica_converge(replica);
+            db_run(replica->target, "DELETE FROM t WHERE id = 1");
+            db_run(replica->source, "%s", changes[change]);
+            ASSERT_INT(replica_try(replica, "wait"), 4);
+            ASSERT_CONTAINS(replica->errors, "no row has this key");
+            ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM t WHERE v = %d", change),
+                       sizes[i] - 1);
+            db_run(replica->target, "INSERT INTO t VALUES (1, %d)", change);
+            replica_do(replica, "import resume");
+        }
+    }
+    replica_converge(replica);
+}
+
+/* The plan is made while the table is tiny, and is kept. A bad one reads the index per row. */
+static void rows_are_looked_up_whatever_the_statistics_say(void)
+{
+    static const char tables[] =
+        "CREATE TABLE a (id int PRIMARY KEY, v int) WITH (autovacuum_enabled = off);"
+        "CREATE TABLE b (k text, id int, v int, PRIMARY KEY (k, id)) WITH (autovacuum_enabled = "
+        "off)";
+    static const char updates[] =
+        "UPDATE a SET v = 1 WHERE id <= 2; UPDATE b SET v = 1 WHERE id <= 2";
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "%s", tables);
+    replica_start(replica, "");
+    db_run(replica->target, "ANALYZE a, b");
+    for (int from = 1; from <= 3; from += 2) {
+        db_run(replica->source,
+               "INSERT INTO a SELECT generate_series(%d, %d);"
+               "INSERT INTO b SELECT i, i FROM generate_series(%d, %d) i",
+               from, from == 1 ? 2 : 5000, from, from == 1 ? 2 : 5000);
+        replica_do(replica, "wait");
+        db_run(replica->source, "%s", updates);
+        replica_do(replica, "wait");
+    }
+    replica_do(replica, "stop");
+    db_wait(replica->target,
+            "SELECT sum(n_tup_upd) = 8 FROM pg_stat_user_tables WHERE schemaname = 'public'");
+    CU_ASSERT(db_int(replica->target,
+                     "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables"
+                     " WHERE schemaname = 'public'") < 100);
+    replica_compare(replica);
+}
+
+static void a_copy_goes_on_as_text_after_an_unusual_value(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, at timestamp, n numeric)");
+    replica_start(replica, "");
+    db_run(replica->source,
+           "INSERT INTO t SELECT i, CASE i WHEN 2500 THEN 'infinity' ELSE now() END,"
+           " i / 7.0 FROM generate_series(1, 5000) i");
+    replica_converge(replica);
+    db_run(replica->source, "UPDATE t SET n = CASE id WHEN 4000 THEN 'NaN' ELSE -n END");
+    replica_converge(replica);
+}
+
+TEST_SUITE(TEST(a_missing_row_stops_the_whole_batch),
+           TEST(rows_are_looked_up_whatever_the_statistics_say),
+           TEST(a_copy_goes_on_as_text_after_an_unusual_value))
