@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "clone/dump.h"
+#include "plan/homes.h"
 
 enum {
     GRANT_SET_VERSION = 150000
@@ -143,14 +144,18 @@ static void audit_future_triggers(struct audit *audit, const char *relations)
 
 static void audit_creation(struct audit *audit, const struct destinations *list)
 {
+    struct homes homes = homes_read(audit->plan != NULL ? audit->plan->layout : "", &audit->arena);
     struct buf relations = {0};
     struct error err;
 
     buf_add_char(&relations, '{');
     for (size_t i = 0; i < list->count; i++) {
         const struct table_def *source = list->items[i].source;
+        struct table_name name = list->items[i].name;
 
-        if (!list->items[i].to_be_created) {
+        /* The clone cannot create a table that has rows in another database. */
+        if (!list->items[i].to_be_created ||
+            lookup_find(&homes.by_table, name.schema, name.name) != NULL) {
             continue;
         }
         buf_printf(&relations, "%s%" PRIu32, audit->tables_to_create++ > 0 ? "," : "",

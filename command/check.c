@@ -122,12 +122,15 @@ static void check_stream(struct check *check)
     }
 }
 
-static void check_source(struct check *check)
+static void check_source(struct check *check, const struct config *config)
 {
     struct audit *audit = &check->audit;
     struct error err;
 
     check->running = is_running(check->source->name);
+    if (!config_check_sync_group(config, check->source, &err)) {
+        problems_keep(&audit->problems, &err);
+    }
     check_queue(check);
     ends_open(&audit->ends, check->source, &audit->problems);
     audit_ends(audit);
@@ -168,7 +171,7 @@ static enum exit_status run_check(const struct invocation *call)
         struct check check = {.source = &config->sources[i]};
 
         if (command_selects(call, check.source->name)) {
-            check_source(&check);
+            check_source(&check, config);
             check_report_source(report, &check.audit);
             problems += check.audit.problems.count;
             table_set_free(&check.queued);

@@ -48,6 +48,37 @@ static enum outlook judge_pause(const struct board_source *shown,
     return event_may_come ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
 }
 
+/* It has read all that its source is known to have. */
+static bool lacks_sync_event(const struct board_source *member)
+{
+    const struct board_reception *reception = &member->reception;
+
+    return member->progress.awaits_sync_event && member->progress.starved_at == reception->end &&
+           reception->state != RECEIVER_STARTING && reception->position >= reception->source_end;
+}
+
+static enum outlook judge_sync_group(const struct board *board, const struct board_source *shown,
+                                     struct goal goal, struct error *why)
+{
+    const struct board_source *holder = board_holder(board, shown);
+    const struct board_source *awaited = holder != NULL ? holder : shown;
+    enum import_state state = awaited->import.state;
+
+    if (state == IMPORT_PAUSED || state == IMPORT_FAILED) {
+        error_set(why, ERROR_OPERATOR, "source \"%s\" holds the sync group back: its import is %s",
+                  awaited->name, import_state_name(state));
+        error_hint(why, "\"penstock import resume -s %s\" resumes it.", awaited->name);
+        return OUTLOOK_DOUBTFUL;
+    }
+    if (lacks_sync_event(awaited) && is_received(shown, goal)) {
+        error_set(why, ERROR_OPERATOR, "the sync group waits for a sync event from source \"%s\"",
+                  awaited->name);
+        error_hint(why, "Raise it with \"penstock event CODE -s %s\".", awaited->name);
+        return OUTLOOK_DOUBTFUL;
+    }
+    return OUTLOOK_MOVING;
+}
+
 static enum outlook judge_import(const struct board_source *shown,
                                  const struct source_config *source, struct goal goal,
                                  struct error *why)
@@ -88,11 +119,14 @@ static enum outlook judge_obstacles(const struct board_source *shown,
     return OUTLOOK_DOUBTFUL;
 }
 
-enum outlook outlook_judge(const struct board_source *shown, const struct source_config *source,
-                           struct goal goal, struct error *why)
+enum outlook outlook_judge(const struct board *board, const struct board_source *shown,
+                           const struct source_config *source, struct goal goal, struct error *why)
 {
     /* In this order, so that a halt just behind the goal is not taken for one before it. */
     enum outlook outlook = judge_obstacles(shown, source, goal, why);
 
+    if (outlook == OUTLOOK_MOVING && !goal.received && shown->import.state == IMPORT_RUNNING) {
+        outlook = judge_sync_group(board, shown, goal, why);
+    }
     return is_reached(shown, goal) ? OUTLOOK_REACHED : outlook;
 }

@@ -20,7 +20,7 @@ enum outlook {
 };
 
 /* Fills "why" for the last two. */
-enum outlook outlook_judge(const struct board_source *shown, const struct source_config *source,
-                           struct goal goal, struct error *why);
+enum outlook outlook_judge(const struct board *board, const struct board_source *shown,
+                           const struct source_config *source, struct goal goal, struct error *why);
 
 #endif

@@ -248,6 +248,10 @@ static void add_faults(struct buf *out, const struct status_report *report)
 
         add_fault(out, shown->name, "reception error", &shown->reception.fault, &count);
         add_fault(out, shown->name, "import error", &shown->import.fault, &count);
+        if (report->sources[i].holder != NULL && ++count <= MAX_LISTED_FAULTS) {
+            buf_printf(out, "\n%s: waits for source \"%s\", which holds their sync group back\n",
+                       shown->name, report->sources[i].holder->name);
+        }
     }
     for (size_t i = 0; i < report->source_count; i++) {
         const struct board_source *shown = report->sources[i].shown;

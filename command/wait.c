@@ -109,7 +109,8 @@ static enum exit_status attend(struct waiting *waiting, struct waited *waited)
         !raise_marker(waiting, waited)) {
         return EXIT_FAILED;
     }
-    enum outlook outlook = outlook_judge(waited->shown, waited->source, waited->goal, &why);
+    enum outlook outlook = outlook_judge(control_board(waiting->control), waited->shown,
+                                         waited->source, waited->goal, &why);
     int64_t now_ms = clock_steady_ms();
 
     waited->reached = outlook == OUTLOOK_REACHED;

@@ -179,3 +179,12 @@ struct table_tally board_tally(const struct board_source *shown)
     }
     return tally;
 }
+
+const struct board_source *board_holder(const struct board *board,
+                                        const struct board_source *source)
+{
+    uint32_t held_by = source->held_by;
+
+    return held_by != 0 && source->import.state == IMPORT_RUNNING ? &board->sources[held_by - 1]
+                                                                  : NULL;
+}

@@ -127,7 +127,7 @@ struct board_progress {
     _Atomic uint64_t transactions;
     _Atomic uint64_t commits;
     _Atomic uint64_t skipped;       /* changes, since the source was initialized */
-    _Atomic bool awaits_sync_event; /* this member holds its sync group back */
+    _Atomic bool awaits_sync_event; /* in a sync group: its queue holds no further one */
     struct board_lane lanes[MAX_LANES];
 };
 
@@ -176,6 +176,8 @@ struct board_source {
     struct board_reception reception;
     struct board_import import;
     struct board_progress progress;
+    _Atomic uint32_t
+        held_by; /* by the sync manager: 1 + the source that this one waits for, or 0 */
     struct board_table tables[MAX_TABLES]; /* pages that nobody touches take no memory */
 };
 
@@ -184,6 +186,7 @@ struct board {
     pid_t master_pid;
     _Atomic pid_t pids[ROLE_COUNT]; /* of the services; written by the master */
     wall_time_us started_at;
+    bool runs_once;
     _Atomic enum stop_mode stopping;
     uint32_t source_count;
     struct board_source sources[];
@@ -192,6 +195,10 @@ struct board {
 /* Both return NULL on failure. The mapping lasts as long as the process. */
 struct board *board_create(uint32_t source_count, int *fd, struct error *err);
 struct board *board_attach(int fd, struct error *err);
+
+/* The member of its sync group that a source is waiting for; NULL if there is none. */
+const struct board_source *board_holder(const struct board *board,
+                                        const struct board_source *source);
 
 /* Showing the error that is already on show keeps its time. */
 void board_fault_set(struct board_fault *fault, const struct error *err);

@@ -40,6 +40,12 @@ int pg_backend_pid(const struct pg *pg);
 /* Asks, over a new connection, whether the server is still working on this one's command. */
 bool pg_backend_is_busy(const struct pg *pg);
 
+/*
+ * Ends this user's sessions of that application_name, and waits until they are gone. One that a
+ * killed process has left may still be about to commit, or hold locks behind a dead connection.
+ */
+bool pg_end_sessions(struct pg *pg, const char *application, struct error *err);
+
 /* Text parameters; a NULL element is SQL's NULL. */
 struct pg_params {
     const char *const *values;

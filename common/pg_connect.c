@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/sql.h"
 
 enum {
@@ -224,4 +225,25 @@ const char *pg_label(const struct pg *pg)
 int pg_backend_pid(const struct pg *pg)
 {
     return pg->backend_pid;
+}
+
+bool pg_end_sessions(struct pg *pg, const char *application, struct error *err)
+{
+    static const char sql[] =
+        "SELECT count(*) FILTER (WHERE pg_terminate_backend(pid)) FROM (SELECT pid FROM"
+        " pg_stat_activity WHERE application_name = $1 AND usename = session_user OFFSET 0) AS "
+        "ours";
+
+    for (int64_t pause_ms = 1; pause_ms < 10000; pause_ms *= 2) {
+        PGresult *result = pg_query(pg, sql, PG_PARAMS(application), err);
+        bool gone = result != NULL && pg_int(result, 0, 0) == 0;
+
+        PQclear(result);
+        if (result == NULL || gone) {
+            return gone;
+        }
+        clock_sleep_ms(pause_ms);
+    }
+    return error_set(err, ERROR_RETRY, "an earlier import session on the %s has not ended yet",
+                     pg_label(pg));
 }

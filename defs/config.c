@@ -154,3 +154,42 @@ const char *config_application(struct arena *arena, const struct source_config *
 
     return duty == NULL ? prefix : arena_printf(arena, "%s%08" PRIx32 " %s", prefix, place(), duty);
 }
+
+static bool in_sync(const struct source_config *one, const struct source_config *other)
+{
+    return one->import.sync_group[0] != '\0' &&
+           strcmp(one->import.sync_group, other->import.sync_group) == 0;
+}
+
+/* NULL if it fits. */
+static const char *sync_misfit(const struct source_config *member,
+                               const struct source_config *source)
+{
+    if (member->event_codes[EVENT_SYNC] == 0) {
+        return "no code in events.sync";
+    }
+    if (member->endpoint_count > 1) {
+        return "an endpoint besides its target";
+    }
+    if (strcmp(member->endpoints[0].connection, source->endpoints[0].connection) != 0) {
+        return "another target.connection";
+    }
+    return NULL;
+}
+
+bool config_check_sync_group(const struct config *config, const struct source_config *source,
+                             struct error *err)
+{
+    for (size_t i = 0; i < config->source_count; i++) {
+        const struct source_config *member = &config->sources[i];
+        const char *misfit = in_sync(member, source) ? sync_misfit(member, source) : NULL;
+
+        if (misfit != NULL) {
+            error_set(err, ERROR_OPERATOR, "source \"%s\" of sync group \"%s\" has %s",
+                      member->name, member->import.sync_group, misfit);
+            return error_hint(err, "Give every member the same target.connection, a code in "
+                                   "events.sync and no other endpoint.");
+        }
+    }
+    return true;
+}

@@ -166,6 +166,10 @@ const struct source_config *config_source(const struct config *config, const cha
 /* Whether import.skip_errors names this SQLSTATE, or its class. */
 bool config_skips_error(const struct source_config *source, const char *sqlstate);
 
+/* Fails with ERROR_OPERATOR if the source is in a sync group that could not commit together. */
+bool config_check_sync_group(const struct config *config, const struct source_config *source,
+                             struct error *err);
+
 /* How to reach either end, with the stream's encoding and the configured timeout. */
 struct pg_options config_source_options(const struct source_config *source);
 struct pg_options config_endpoint_options(const struct source_config *source, size_t endpoint);

@@ -13,19 +13,24 @@ enum {
     LONGEST_CLOCK_CHANGE_MINUTES = 3 * 60,
 };
 
-/* Minutes since 1970 as the local clock shows them; they jump when it is changed. */
-static int64_t local_minutes(wall_time_us time)
+/* Seconds since 1970 as the local clock shows them; they jump when it is changed. */
+static int64_t local_seconds(wall_time_us time)
 {
     time_t seconds = (time_t)(time / 1000000);
     struct tm local = {0};
 
     (void)localtime_r(&seconds, &local);
-    return ((int64_t)seconds + local.tm_gmtoff) / 60;
+    return (int64_t)seconds + local.tm_gmtoff;
+}
+
+static int64_t local_minutes(wall_time_us time)
+{
+    return local_seconds(time) / 60;
 }
 
 static wall_time_us next_minute(wall_time_us time)
 {
-    return time - time % MINUTE_US + MINUTE_US;
+    return time - time % 1000000 - local_seconds(time) % 60 * 1000000 + MINUTE_US;
 }
 
 static wall_time_us later(wall_time_us a, wall_time_us b)

@@ -5,6 +5,7 @@
  */
 #include "defserver/prepare.h"
 
+#include "plan/homes.h"
 #include "queue/source.h"
 
 static bool take_survey(const struct targets *targets, struct buf *survey, struct error *err)
@@ -36,6 +37,13 @@ static bool check_tables(const struct plan *plan, txn_number after, struct error
     }
     problems_free(&problems);
     return count == 0;
+}
+
+static bool build_plan(const struct targets *targets, struct run *run, struct slice survey,
+                       struct layout_choice layout, struct error *err)
+{
+    run->plan = plan_build(targets->config, survey, layout, err);
+    return run->plan != NULL && check_tables(run->plan, targets->earliest.done, err);
 }
 
 static bool restored_too_far(const struct targets *targets, size_t endpoint, struct error *err)
@@ -81,8 +89,12 @@ static bool resume_layout(struct targets *targets, struct run *run, struct slice
 {
     struct layout_choice layout = {run->method, stored_layout(targets)};
 
-    run->plan = plan_build(targets->config, survey, layout, err);
-    if (run->plan == NULL) {
+    if (targets->config->import.sync_group[0] != '\0') {
+        error_set(err, ERROR_OPERATOR, "its lanes are not level, so it cannot join a sync group");
+        return error_hint(err, "Run it without import.sync_group until \"penstock stop\" has "
+                               "levelled them.");
+    }
+    if (!build_plan(targets, run, survey, layout, err)) {
         return false;
     }
     size_t lacking = find_places(targets, run->plan, run->places);
@@ -182,9 +194,10 @@ static bool begin_layout(struct targets *targets, struct run *run, struct slice 
 {
     bool in_sync_group = targets->config->import.sync_group[0] != '\0';
     struct layout_choice layout = {in_sync_group ? METHOD_TRANSACTION : run->method, NULL};
+    const char *earlier = stored_layout(targets);
 
-    run->plan = plan_build(targets->config, survey, layout, err);
-    if (run->plan == NULL || !admit_databases(targets, survey, err)) {
+    if (!build_plan(targets, run, survey, layout, err) || !admit_databases(targets, survey, err) ||
+        (earlier != NULL && !homes_check(run->plan, earlier, targets->connections, err))) {
         return false;
     }
     if (has_layout(targets, run->plan) &&
@@ -228,6 +241,5 @@ bool prepare_run(struct targets *targets, struct run *run, struct buf *survey, s
 
     return take_survey(targets, survey, err) &&
            (level ? begin_layout : resume_layout)(targets, run, buf_slice(survey), err) &&
-           check_tables(run->plan, targets->earliest.done, err) &&
            claim_targets(targets, run->plan, err) && flush_targets(targets, err);
 }

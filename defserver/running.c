@@ -10,29 +10,10 @@
 #include "plan/unimported.h"
 
 enum {
-    PROGRESS_POLL_MS = 10, /* only while tables are in fixup, or a scheduled run catches up */
+    PROGRESS_POLL_MS = 10, /* only while tables are in fixup, or a run nears its end */
     FIXUP_RETRY_MS = 1000,
     PATIENCE_MS = 5000, /* with a single lane that has been asked to finish */
 };
-
-static bool check_sync_group(const struct defserver *self, struct error *err)
-{
-    const char *group = self->config->import.sync_group;
-
-    for (size_t i = 0; group[0] != '\0' && i < self->all->source_count; i++) {
-        const struct source_config *member = &self->all->sources[i];
-
-        if (strcmp(member->import.sync_group, group) == 0 &&
-            (member->endpoint_count > 1 || member->event_codes[EVENT_SYNC] == 0 ||
-             strcmp(member->endpoints[0].connection, self->config->endpoints[0].connection) != 0)) {
-            error_set(err, ERROR_OPERATOR, "source \"%s\" does not fit its sync group \"%s\"",
-                      member->name, group);
-            return error_hint(err, "Give every member the same target.connection, a code in "
-                                   "events.sync and no other endpoint.");
-        }
-    }
-    return true;
-}
 
 static void show_lanes(struct defserver *self, const struct run *run)
 {
@@ -70,6 +51,7 @@ static bool launch(struct defserver *self, struct run *run, struct slice survey,
     self->run =
         (struct active_run){.method = run->method, .lane_count = lane_count, .limit = run->limit};
     self->activity = ACTIVITY_RUNNING;
+    self->board->held_by = 0;
     self->board->import.state = IMPORT_RUNNING;
     channel_send_fd(self->crew.importer.channel, (struct message){.kind = MESSAGE_RUN}, fd);
     (void)close(fd);
@@ -102,8 +84,8 @@ bool running_begin(struct defserver *self, struct error *err)
         self->schedule.began_at = clock_wall_us();
     }
     self->schedule.failed = false;
-    if (!check_sync_group(self, err) || !stoppage_clear(self->config, err) ||
-        !unimported_mend(self->config, err)) {
+    if (!config_check_sync_group(self->all, self->config, err) ||
+        !stoppage_clear(self->config, err) || !unimported_mend(self->config, err)) {
         return false;
     }
     bool begun = targets_open(&targets, self->config, err);
@@ -129,20 +111,50 @@ static void finish(struct defserver *self, txn_number through)
     self->run.finishing = true;
 }
 
-/* One lane is always level, so there is no need to wait long for a blocked or huge transaction. */
+/*
+ * One lane is always level, so there is no need to wait long for a blocked or huge transaction, and
+ * a blackout cannot wait long for several. A member of a sync group has no commit to come to.
+ */
+static int64_t finish_deadline_ms(const struct defserver *self)
+{
+    if (self->config->import.sync_group[0] != '\0') {
+        return clock_steady_ms();
+    }
+    if (self->run.lane_count == 1 ||
+        period_contains(self->config->schedule.blackout, clock_wall_us())) {
+        return clock_steady_ms() + PATIENCE_MS;
+    }
+    return INT64_MAX;
+}
+
 static void finish_now(struct defserver *self)
 {
     if (self->run.abandon_at_ms == 0) {
         finish(self, 0);
-        self->run.abandon_at_ms =
-            self->run.lane_count == 1 ? clock_steady_ms() + PATIENCE_MS : INT64_MAX;
+        self->run.abandon_at_ms = INT64_MAX;
     }
-    if (clock_steady_ms() >= self->run.abandon_at_ms) {
-        log_info("import has not come to a commit; it is rolled back to the last one");
+    self->run.abandon_at_ms = MIN(self->run.abandon_at_ms, finish_deadline_ms(self));
+
+    int64_t left_ms = self->run.abandon_at_ms - clock_steady_ms();
+
+    if (left_ms <= 0) {
+        log_info("import ends at its last commit");
         running_abandon(self);
-    } else if (self->run.lane_count == 1) {
-        defserver_wake_in(self, self->run.abandon_at_ms - clock_steady_ms());
+    } else if (self->run.abandon_at_ms != INT64_MAX) {
+        defserver_wake_in(self, left_ms);
     }
+}
+
+/* A stop that waits for import cannot get a member further once the one it waits for has gone. */
+static bool is_deserted(struct defserver *self)
+{
+    const struct board_source *holder = board_holder(self->process->board, self->board);
+
+    if (self->config->import.sync_group[0] != '\0') {
+        defserver_wake_in(self, PROGRESS_POLL_MS);
+    }
+    return holder != NULL && holder->pids[ROLE_DEFSERVER] == 0 &&
+           holder->import.state != IMPORT_STARTING;
 }
 
 static void watch_fixup(struct defserver *self)
@@ -180,13 +192,18 @@ void running_look(struct defserver *self)
     enum stop_mode stopping = self->process->board->stopping;
 
     if (self->in_period && schedule_is_periodic(&self->config->schedule) && stopping == STOP_NONE &&
-        has_caught_up(self)) {
+        !self->process->board->runs_once && has_caught_up(self)) {
         self->in_period = false;
         self->schedule.ended_at = clock_wall_us();
     }
     if (defserver_is_held(self) || defserver_is_paused(self) || !self->in_period ||
         self->order.method != self->run.method || self->run.abandon_at_ms != 0) {
         finish_now(self);
+        return;
+    }
+    if (stopping != STOP_NONE && is_deserted(self)) {
+        self->drained = true;
+        running_abandon(self);
         return;
     }
     if (self->run.limit == TXN_UNLIMITED || self->order.paused) {

@@ -40,35 +40,13 @@ static bool refuse_rival(struct targets *targets, struct pg *pg, struct error *e
     return alone;
 }
 
-/* Such a session may still be about to commit, or hold locks behind a dead connection. */
-static bool end_leftovers(struct targets *targets, struct pg *pg, struct error *err)
-{
-    static const char sql[] =
-        "SELECT count(*) FILTER (WHERE pg_terminate_backend(pid)) FROM (SELECT pid FROM"
-        " pg_stat_activity WHERE application_name = $1 AND usename = session_user OFFSET 0) AS "
-        "ours";
-    const char *application = config_application(&targets->arena, targets->config, "import");
-
-    for (int64_t pause_ms = 1; pause_ms < 10000; pause_ms *= 2) {
-        PGresult *result = pg_query(pg, sql, PG_PARAMS(application), err);
-        bool gone = result != NULL && pg_int(result, 0, 0) == 0;
-
-        PQclear(result);
-        if (result == NULL || gone) {
-            return gone;
-        }
-        clock_sleep_ms(pause_ms);
-    }
-    return error_set(err, ERROR_RETRY, "an earlier import session on the %s has not ended yet",
-                     pg_label(pg));
-}
-
 static bool visit(struct targets *targets, size_t endpoint, struct error *err)
 {
     struct pg *pg = connect_to(targets->config, endpoint, &targets->arena, err);
+    const char *leftovers = config_application(&targets->arena, targets->config, "import");
 
     targets->connections[endpoint] = pg;
-    return pg != NULL && refuse_rival(targets, pg, err) && end_leftovers(targets, pg, err) &&
+    return pg != NULL && refuse_rival(targets, pg, err) && pg_end_sessions(pg, leftovers, err) &&
            ledger_read_progress(pg, targets->config, &targets->arena, &targets->progress[endpoint],
                                 err);
 }

@@ -127,6 +127,9 @@ static bool open_sources(struct master *master, struct bundle *bundle, struct er
 
     master->sources = NEW(struct source, count);
     master->board = board_create(count, &master->board_fd, err);
+    if (master->board != NULL) {
+        master->board->runs_once = master->assignment.attendant != 0;
+    }
     for (uint32_t i = 0; master->board != NULL && i < count; i++) {
         master->sources[i] =
             (struct source){.master = master, .index = i, .board = &master->board->sources[i]};

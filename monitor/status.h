@@ -43,6 +43,7 @@ struct status_source {
 
     /* While a server runs. */
     const struct board_source *shown;
+    const struct board_source *holder; /* the member of its sync group that it waits for */
     struct status_rates rates;
     struct transaction_age {
         txn_number number;

@@ -162,6 +162,7 @@ void status_sample(struct status_report *report, wall_time_us now, int64_t rate_
         int64_t elapsed_ms = (now - rates->base_at) / 1000;
         bool has_base = rates->base_at != 0 && elapsed_ms >= 0;
 
+        source->holder = board_holder(report->board, source->shown);
         measure(source, report->board->started_at, now);
         if (has_base && elapsed_ms < MAX(rate_interval_ms, 1)) {
             continue;

@@ -149,6 +149,9 @@ static void put_import(yajl_gen json, const struct status_source *source)
         json_number(json, "changes_per_second", source->rates.imported_per_s);
     }
     put_time(json, "wakes_at", import->wakes_at);
+    if (source->holder != NULL) {
+        json_text(json, "held_back_by", source->holder->name);
+    }
     put_fault(json, "error", &import->fault);
     json_close_object(json);
 }

@@ -4,6 +4,8 @@
  *   layout 1                        the version of this format
  *   method transaction | table
  *   lane NAME ENDPOINT              the lanes, numbered from 0
+ *   cloned POSITION                 the last copy that was made before it, in decimal
+ *   home SCHEMA NAME DIVISION {ENDPOINT}   a table with rows outside the main target: see homes.h
  *   definitions ID                  the last table definition that it was made for
  *   route ranges | xxh64            the routings, numbered from 0, each followed by its parts
  *   part LANE {COLUMN TEST LITERAL}
@@ -11,15 +13,19 @@
  *
  * A row belongs to the first part whose conditions hold. Under xxh64 it belongs to the part that is
  * numbered by the hash of its table's columns, modulo the number of parts; each column's hash is
- * the seed for the next, and the first seed is 0. A layout with a single lane ends after that lane.
+ * the seed for the next, and the first seed is 0. A layout with one lane ends after the homes.
  *
  * Words are separated by one space. Their blanks, control characters, % and bytes outside ASCII are
  * written as % and two hexadecimal digits, and an empty word as % alone.
  */
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <xxhash.h>
 
 #include "plan/builder.h"
+#include "plan/homes.h"
 
 #define LAYOUT_VERSION "1"
 
@@ -40,18 +46,28 @@ static void add_word(struct buf *text, const char *word)
     }
 }
 
+static void add_conditions(struct buf *text, const struct def_conditions *conditions)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        add_word(text, conditions->items[i].column.text);
+        add_word(text, comparison_text(conditions->items[i].comparison));
+        add_word(text, conditions->items[i].literal.text);
+    }
+}
+
+static void add_hashed(struct buf *text, const struct placement *placement)
+{
+    for (size_t i = 0; i < placement->hash_count; i++) {
+        add_word(text, placement->hashed[i]);
+    }
+}
+
 static void write_routing(struct buf *text, const struct routing *routing)
 {
     buf_printf(text, "\nroute %s", routing->hashed ? "xxh64" : "ranges");
     for (size_t i = 0; i < routing->part_count; i++) {
-        const struct def_conditions *conditions = &routing->parts[i].conditions;
-
         buf_printf(text, "\npart %u", routing->part_lanes[i]);
-        for (size_t j = 0; j < conditions->count; j++) {
-            add_word(text, conditions->items[j].column.text);
-            add_word(text, comparison_text(conditions->items[j].comparison));
-            add_word(text, conditions->items[j].literal.text);
-        }
+        add_conditions(text, &routing->parts[i].conditions);
     }
 }
 
@@ -68,9 +84,67 @@ static void write_tables(struct buf *text, const struct builder *builder)
         add_word(text, target->public->name.schema);
         add_word(text, target->public->name.name);
         buf_printf(text, " %zu", target->placement.routing->number);
-        for (size_t j = 0; j < target->placement.hash_count; j++) {
-            add_word(text, target->placement.hashed[j]);
-        }
+        add_hashed(text, &target->placement);
+    }
+}
+
+static const char *database_name(const struct plan *plan, uint32_t lane)
+{
+    return plan->config->endpoints[plan->lanes[lane].database].name;
+}
+
+/* A digest of all that decides which database a row goes to. */
+static uint64_t division_of(const struct plan *plan, const struct placement *placement)
+{
+    const struct routing *routing = placement->routing;
+    struct buf text = {0};
+
+    add_hashed(&text, placement);
+    for (size_t i = 0; i < routing->part_count; i++) {
+        buf_printf(&text, "\n%s", database_name(plan, routing->part_lanes[i]));
+        add_conditions(&text, &routing->parts[i].conditions);
+    }
+    uint64_t digest = XXH64(text.data, text.length, 0);
+
+    buf_free(&text);
+    return digest;
+}
+
+static void write_home(struct buf *text, const struct plan *plan, const struct target *target)
+{
+    const struct routing *routing = target->placement.routing;
+    size_t first = plan->lanes[routing->lanes[0]].database;
+    bool divided = false;
+
+    for (size_t i = 1; i < routing->lane_count; i++) {
+        divided = divided || plan->lanes[routing->lanes[i]].database != first;
+    }
+    if (!divided && first == 0) {
+        return;
+    }
+    buf_add_text(text, "\nhome");
+    add_word(text, target->public->name.schema);
+    add_word(text, target->public->name.name);
+    if (divided) {
+        buf_printf(text, " %016" PRIx64, division_of(plan, &target->placement));
+    } else {
+        add_word(text, database_name(plan, routing->lanes[0]));
+    }
+    for (size_t i = 0; i < (divided ? routing->lane_count : 1); i++) {
+        add_word(text, database_name(plan, routing->lanes[i]));
+    }
+}
+
+static void write_homes(struct buf *text, const struct builder *builder)
+{
+    source_pos cloned_at = 0;
+
+    for (size_t i = 0; i < builder->plan->definitions.count; i++) {
+        cloned_at = MAX(cloned_at, builder->survey.tables[i].cloned_at);
+    }
+    buf_printf(text, "\ncloned %" PRIu64, cloned_at);
+    for (size_t i = 0; i < builder->target_count; i++) {
+        write_home(text, builder->plan, builder->targets[i]);
     }
 }
 
@@ -85,6 +159,7 @@ const char *layout_write(const struct builder *builder)
         add_word(&text, plan->lanes[i].name);
         add_word(&text, plan->config->endpoints[plan->lanes[i].endpoint].name);
     }
+    write_homes(&text, builder);
     if (plan->lane_count > 1) {
         write_tables(&text, builder);
     }
@@ -245,7 +320,37 @@ static void read_line(struct reader *reader)
             return;
         }
     }
-    reader->failed = true;
+    reader->failed = strcmp(word, "cloned") != 0 && strcmp(word, "home") != 0;
+}
+
+static void read_home(struct reader *reader, struct homes *homes, struct arena *arena)
+{
+    const char *schema = read_word(reader);
+    const char *name = read_word(reader);
+    struct home *home = ARENA_NEW(arena, struct home, 1);
+
+    home->division = read_word(reader);
+    while (reader->line != NULL) {
+        *ARENA_PUSH(arena, home->databases, home->database_count) = read_word(reader);
+    }
+    lookup_add(&homes->by_table, arena, schema, name, home);
+}
+
+struct homes homes_read(const char *layout, struct arena *arena)
+{
+    struct homes homes = {0};
+
+    for (char *rest = arena_text(arena, layout); rest != NULL;) {
+        struct reader reader = {.line = strsep(&rest, "\n")};
+        const char *word = read_word(&reader);
+
+        if (strcmp(word, "cloned") == 0) {
+            homes.cloned_at = strtoull(read_word(&reader), NULL, 10);
+        } else if (strcmp(word, "home") == 0) {
+            read_home(&reader, &homes, arena);
+        }
+    }
+    return homes;
 }
 
 bool layout_read(struct builder *builder, const char *text, struct error *err)

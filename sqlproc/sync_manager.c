@@ -5,6 +5,9 @@
  * A member's importer asks for a commit at each sync event and nowhere else. It gets its answer
  * when every member has asked, and then the progress rows of all have moved together. If any member
  * fails or leaves, the process ends, the transaction with it, and all start again from there.
+ *
+ * Nothing is written unless every member runs: the transaction could not commit, and its locks
+ * might keep the missing member from ever finishing a clone.
  */
 #include "sqlproc/sqlproc.h"
 
@@ -15,19 +18,27 @@
 
 struct member {
     struct sql_lane lane;
-    bool arrived; /* at its sync event */
-    bool has_written;
+    uint32_t source; /* on the board */
+    bool arrived;    /* at its sync event */
 };
 
 struct sync_manager {
     const struct process *process;
     const struct config *config;
     size_t group_size;
+    uint32_t group[MAX_SOURCES]; /* the sources, by their place on the board */
     struct member *members[MAX_SOURCES];
     size_t member_count;
     struct session *session;
+    bool replica_role; /* of that */
+    bool in_transaction;
     struct arena arena;
 };
+
+static const struct source_config *source_at(const struct sync_manager *self, uint32_t index)
+{
+    return config_source(self->config, self->process->board->sources[index].name);
+}
 
 static void free_member(struct member *member)
 {
@@ -43,13 +54,31 @@ static bool admit(struct sync_manager *self)
     if (!channel_receive(self->process->channel, &message, &enclosure)) {
         return false;
     }
-    const struct source_config *source =
-        config_source(self->config, self->process->board->sources[message.source].name);
     struct member *member = NEW(struct member, 1);
 
-    member->lane = sql_lane_of(source, 0, enclosure.fd);
+    member->lane = sql_lane_of(source_at(self, message.source), 0, enclosure.fd);
+    member->source = message.source;
     self->members[self->member_count++] = member;
     return true;
+}
+
+/* An earlier sync manager's session has the name of whichever member began to run first. */
+static bool end_leftovers(struct sync_manager *self, const struct source_config *source,
+                          struct error *err)
+{
+    struct pg_options options = config_endpoint_options(source, 0);
+
+    options.application = config_application(&self->arena, source, "control");
+
+    struct pg *pg = pg_connect(&options, err);
+    bool ended = pg != NULL;
+
+    for (size_t i = 0; ended && i < self->group_size; i++) {
+        ended = pg_end_sessions(
+            pg, config_application(&self->arena, source_at(self, self->group[i]), "sync"), err);
+    }
+    pg_close(pg);
+    return ended;
 }
 
 static bool start_run(struct sync_manager *self, struct sql_lane *lane, int fd, struct error *err)
@@ -58,10 +87,55 @@ static bool start_run(struct sync_manager *self, struct sql_lane *lane, int fd, 
         return false;
     }
     if (self->session == NULL) {
+        if (!end_leftovers(self, lane->config, err)) {
+            return false;
+        }
         self->session = sql_lane_new_session(lane, &self->arena);
+        self->replica_role = lane->run.plan->replica_role;
+    } else if (lane->run.plan->replica_role != self->replica_role) {
+        return error_set(err, ERROR_RETRY, "the right to set session_replication_role has changed");
     }
     sql_lane_attach(lane, self->session);
     return true;
+}
+
+static bool is_running(const struct member *member)
+{
+    return member != NULL && member->lane.session != NULL;
+}
+
+static const struct member *find_member(const struct sync_manager *self, uint32_t source)
+{
+    for (size_t i = 0; i < self->member_count; i++) {
+        if (self->members[i]->source == source) {
+            return self->members[i];
+        }
+    }
+    return NULL;
+}
+
+/* Puts on the board whom each member waits for. Returns whether all of them run. */
+static bool call_roll(const struct sync_manager *self)
+{
+    uint32_t absent = 0;
+    uint32_t late = 0;
+
+    for (size_t i = 0; i < self->group_size; i++) {
+        const struct member *member = find_member(self, self->group[i]);
+
+        if (!is_running(member)) {
+            absent = self->group[i] + 1;
+        } else if (!member->arrived) {
+            late = self->group[i] + 1;
+        }
+    }
+    for (size_t i = 0; i < self->member_count; i++) {
+        const struct member *member = self->members[i];
+        uint32_t holder = member->arrived ? late : absent;
+
+        self->process->board->sources[member->source].held_by = is_running(member) ? holder : 0;
+    }
+    return absent == 0;
 }
 
 static bool commit_if_all_arrived(struct sync_manager *self, struct error *err)
@@ -77,9 +151,9 @@ static bool commit_if_all_arrived(struct sync_manager *self, struct error *err)
     if (!session_finish(self->session, "COMMIT", err)) {
         return false;
     }
+    self->in_transaction = false;
     for (size_t i = 0; i < self->member_count; i++) {
         self->members[i]->arrived = false;
-        self->members[i]->has_written = false;
         sql_lane_answer(&self->members[i]->lane);
     }
     return true;
@@ -90,7 +164,7 @@ static bool take_batch(struct sync_manager *self, struct member *member,
 {
     struct error err;
 
-    member->has_written = true;
+    self->in_transaction = true;
     if (!sql_lane_import(&member->lane, batch, false)) {
         return false;
     }
@@ -106,10 +180,10 @@ static bool take_batch(struct sync_manager *self, struct member *member,
     return true;
 }
 
-/* A member that has nothing in the open transaction can leave without harm to the others. */
+/* Between two transactions a member can leave without harm to the others. */
 static bool dismiss(struct sync_manager *self, size_t index)
 {
-    if (self->members[index]->has_written) {
+    if (self->in_transaction) {
         return false;
     }
     free_member(self->members[index]);
@@ -117,15 +191,14 @@ static bool dismiss(struct sync_manager *self, size_t index)
     return self->member_count > 0;
 }
 
-static bool serve(struct sync_manager *self, size_t index)
+static bool serve(struct sync_manager *self, struct member *member)
 {
-    struct member *member = self->members[index];
     struct message message;
     struct enclosure enclosure;
     struct error err;
 
     if (!channel_receive(member->lane.channel, &message, &enclosure)) {
-        return dismiss(self, index);
+        return false;
     }
     if (message.kind == MESSAGE_SLOT) {
         sql_lane_add_slot(&member->lane, enclosure.fd);
@@ -142,12 +215,15 @@ static bool serve_whoever_speaks(struct sync_manager *self)
 {
     struct pollfd watched[MAX_SOURCES + 2];
     size_t count = self->member_count;
+    bool complete = call_roll(self);
     struct error err;
 
     for (size_t i = 0; i < count; i++) {
         /* The next batch of a member that has arrived belongs to the next transaction. */
-        watched[i] = (struct pollfd){.fd = self->members[i]->lane.channel,
-                                     .events = self->members[i]->arrived ? 0 : POLLIN};
+        const struct member *member = self->members[i];
+        bool must_wait = member->arrived || (is_running(member) && !complete);
+
+        watched[i] = (struct pollfd){.fd = member->lane.channel, .events = must_wait ? 0 : POLLIN};
     }
     watched[count] = (struct pollfd){.fd = self->process->channel, .events = POLLIN};
     watched[count + 1] = (struct pollfd){
@@ -158,7 +234,12 @@ static bool serve_whoever_speaks(struct sync_manager *self)
         return false;
     }
     for (size_t i = count; i-- > 0;) {
-        if (watched[i].revents != 0 && (self->members[i]->arrived || !serve(self, i))) {
+        if ((watched[i].revents & ~POLLIN) != 0) {
+            return dismiss(self, i);
+        }
+    }
+    for (size_t i = count; i-- > 0;) {
+        if (watched[i].revents != 0 && !serve(self, self->members[i])) {
             return false;
         }
     }
@@ -169,8 +250,12 @@ void sync_manager_run(const struct process *process, const struct config *config
 {
     struct sync_manager self = {.process = process, .config = config};
 
-    for (size_t i = 0; i < config->source_count; i++) {
-        self.group_size += strcmp(config->sources[i].import.sync_group, group) == 0 ? 1 : 0;
+    for (uint32_t i = 0; i < process->board->source_count; i++) {
+        const struct source_config *source = source_at(&self, i);
+
+        if (source != NULL && strcmp(source->import.sync_group, group) == 0) {
+            self.group[self.group_size++] = i;
+        }
     }
     while (serve_whoever_speaks(&self)) {
     }

@@ -1,37 +1,9 @@
 /* Runs the examples in docs/import-definition.md, and mappings that must stop import. */
-#include "tests/support/replica.h"
+#include "tests/support/definitions.h"
+#include "tests/support/page.h"
 #include "tests/support/test.h"
 
 static const char query_prompt[] = "target=> ";
-
-/* The rest of the next code block that starts with the heading; NULL if there is none. */
-static char *next_block(const char **page, const char *heading)
-{
-    const char *start = strstr(*page, fixture_printf("\n%s", heading));
-
-    if (start == NULL) {
-        return NULL;
-    }
-    start += 1 + strlen(heading);
-    *page = strstr(start, "\n```");
-    REQUIRE(*page != NULL);
-    return fixture_printf("%.*s", (int)(*page - start), start);
-}
-
-static const char *all_blocks(const char *page, const char *heading)
-{
-    const char *text = "";
-
-    for (const char *block = NULL; (block = next_block(&page, heading)) != NULL;) {
-        text = fixture_printf("%s%s\n", text, block);
-    }
-    return text;
-}
-
-static void define(const struct replica *replica, const char *definition)
-{
-    scratch_write(fixture_printf("%s/sources/main.def", replica->directory), definition);
-}
 
 static void the_examples_do_what_the_page_says(void)
 {
@@ -39,16 +11,16 @@ static void the_examples_do_what_the_page_says(void)
     struct replica *replica = replica_create();
     size_t query_count = 0;
 
-    db_script(replica->source, all_blocks(page, "-- on the source"));
+    db_script(replica->source, page_all_blocks(page, "-- on the source"));
     replica_init(replica, "--set import.method=table");
-    db_script(replica->target, all_blocks(page, "-- on the target"));
-    define(replica, all_blocks(page, "-- in sources/main.def"));
+    db_script(replica->target, page_all_blocks(page, "-- on the target"));
+    definitions_write(replica, page_all_blocks(page, "-- in sources/main.def"));
     replica_do(replica, "check");
     replica_do(replica, "run --once");
-    db_script(replica->target, all_blocks(page, "-- later, on the target"));
-    db_script(replica->source, all_blocks(page, "-- later, on the source"));
+    db_script(replica->target, page_all_blocks(page, "-- later, on the target"));
+    db_script(replica->source, page_all_blocks(page, "-- later, on the source"));
     replica_do(replica, "run --once");
-    for (char *rows = NULL; (rows = next_block(&page, query_prompt)) != NULL; query_count++) {
+    for (char *rows = NULL; (rows = page_next_block(&page, query_prompt)) != NULL; query_count++) {
         const char *query = strsep(&rows, "\n");
 
         ASSERT_TEXT(db_text(replica->target, "%s", query), rows);
@@ -65,11 +37,11 @@ static void a_value_is_never_cut_and_an_ignored_table_never_made(void)
            "INCLUDING ALL); INSERT INTO secret VALUES (1)");
     db_run(replica->target, "CREATE TABLE u (id int PRIMARY KEY, v varchar(3))");
     replica_init(replica, "--set import.undefined_tables=ignore");
-    define(replica, "load id, w from t to u");
+    definitions_write(replica, "load id, w from t to u");
     ASSERT_INT(replica_try(replica, "check"), 2);
     ASSERT_CONTAINS(replica->errors, "sources/main.def:1: table public.t sends no column \"w\"");
 
-    define(replica, "load id, v from t to u");
+    definitions_write(replica, "load id, v from t to u");
     replica_do(replica, "run --once");
     db_run(replica->source, "INSERT INTO secret VALUES (2); INSERT INTO t VALUES (1, 'abc  ')");
     ASSERT_INT(replica_try(replica, "run --once"), 4);
@@ -100,8 +72,9 @@ static void random_changes_end_as_the_mapping_says(void)
                             "CREATE TABLE marked (LIKE filtered INCLUDING ALL, gone bool);"
                             "CREATE TABLE keyless (v int)");
     replica_init(replica, "--set import.method=table --set import.lanes=3");
-    define(replica, "load * from t to filtered where v < 50 load * from t to sqlconvopt1 merged\n"
-                    "load * from t to marked soft delete gone load v from t to keyless");
+    definitions_write(replica,
+                      "load * from t to filtered where v < 50 load * from t to sqlconvopt1 merged\n"
+                      "load * from t to marked soft delete gone load v from t to keyless");
     replica_do(replica, "start");
     replica_do(replica, "wait");
     for (int round = 0; round < 2; round++) {

@@ -1,0 +1,30 @@
+#include "tests/support/page.h"
+
+#include <string.h>
+
+#include "tests/support/fixture.h"
+
+char *page_next_block(const char **page, const char *heading)
+{
+    const char *start = strstr(*page, fixture_printf("\n%s", heading));
+
+    if (start == NULL) {
+        return NULL;
+    }
+    start += 1 + strlen(heading);
+    *page = strstr(start, "\n```");
+    if (*page == NULL) {
+        fixture_fail("a block that starts with \"%s\" does not end", heading);
+    }
+    return fixture_printf("%.*s", (int)(*page - start), start);
+}
+
+const char *page_all_blocks(const char *page, const char *heading)
+{
+    const char *text = "";
+
+    for (const char *block = NULL; (block = page_next_block(&page, heading)) != NULL;) {
+        text = fixture_printf("%s%s\n", text, block);
+    }
+    return text;
+}
