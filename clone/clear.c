@@ -5,14 +5,6 @@
 
 #include "plan/map.h"
 
-/* The loads that lead to one target table. */
-struct sharers {
-    const struct plan_load **loads;
-    size_t count;
-    bool mingled; /* the rows of one cannot be told from the rest */
-    bool begun;   /* one of them has been copied */
-};
-
 bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t endpoint)
 {
     for (size_t i = 0; i < load->lane_count; i++) {
@@ -63,8 +55,8 @@ static bool refuse(const struct pg *pg, const struct plan_target *target, struct
 {
     error_set(err, ERROR_OPERATOR, "table %s on the %s already holds rows", target->display,
               pg_label(pg));
-    return error_hint(err, "Empty it and run \"penstock import resume\", or run \"penstock init\" "
-                           "again with --force --replace.");
+    return error_hint(err, "Empty it and run \"penstock import resume\", or have its rows replaced "
+                           "with \"penstock clone TABLE\".");
 }
 
 bool clear_read_claims(struct pg *target, const struct source_config *config, struct arena *arena,
@@ -98,7 +90,8 @@ static bool check_no_newcomer(const struct round *round, struct links *links,
 }
 
 bool clear_loads(const struct round *round, struct links *links, size_t endpoint,
-                 const struct plan_load *const *loads, size_t count, struct error *err)
+                 const struct plan_load *const *loads, size_t count, enum clearance clearance,
+                 struct error *err)
 {
     struct pg *pg = links->targets[endpoint];
     struct map_times times = {round->snapshot.taken_at, clock_wall_us()};
@@ -114,63 +107,14 @@ bool clear_loads(const struct round *round, struct links *links, size_t endpoint
     }
     /* Rows that a purge could not tell from another table's or source's count as theirs. */
     if (found && plan_purge(loads, count, times, &arena, &steps, &step_count, &shared)) {
-        cleared = (!round->may_replace || run_purge(pg, steps, step_count, &arena, err)) &&
+        cleared = (clearance == CLEAR_NOTHING || run_purge(pg, steps, step_count, &arena, err)) &&
                   check_no_newcomer(round, links, loads[0]->target, &arena, err) &&
-                  (round->may_replace || refuse(pg, loads[0]->target, err));
+                  (clearance != CLEAR_NOTHING || refuse(pg, loads[0]->target, err));
+    } else if (found && clearance == CLEAR_ALL) {
+        error_set(err, ERROR_OPERATOR, "its rows in %s cannot be told from the others there",
+                  loads[0]->target->display);
+        cleared = error_hint(err, "%s", shared.hint);
     }
     arena_free(&arena);
-    return cleared;
-}
-
-static bool clear_sharers(struct round *round, const struct sharers *sharers, struct error *err)
-{
-    for (size_t i = 0; i < round->config->endpoint_count; i++) {
-        if (!load_reaches(round->plan, sharers->loads[0], i)) {
-            continue;
-        }
-        struct pg *pg = round->links.targets[i];
-
-        if (!copy_begin(round, pg, err) ||
-            !clear_loads(round, &round->links, i, sharers->loads, sharers->count, err) ||
-            !pg_run(pg, "COMMIT", PG_NO_PARAMS, err)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool can_purge_alone(struct round *round, const struct plan_load *load)
-{
-    struct purge_step *steps = NULL;
-    size_t step_count = 0;
-    struct error ignored;
-
-    return plan_purge(&load, 1, (struct map_times){0}, &round->arena, &steps, &step_count,
-                      &ignored);
-}
-
-bool clear_shared_targets(struct round *round, struct error *err)
-{
-    const struct plan *plan = round->plan;
-    struct sharers *by_target = NEW(struct sharers, plan->target_count);
-    bool cleared = true;
-
-    for (size_t i = 0; i < plan->load_count; i++) {
-        const struct plan_load *load = plan->loads[i];
-        struct sharers *sharers = &by_target[load->target->index];
-
-        if (load->mode != LOAD_HISTORY) {
-            *ARRAY_PUSH(sharers->loads, sharers->count) = load;
-            sharers->mingled |= !can_purge_alone(round, load);
-            sharers->begun |= plan_table(plan, load->source->id)->cloned_at != 0;
-        }
-    }
-    for (size_t i = 0; i < plan->target_count; i++) {
-        if (cleared && by_target[i].count > 1 && by_target[i].mingled && !by_target[i].begun) {
-            cleared = clear_sharers(round, &by_target[i], err);
-        }
-        free((void *)by_target[i].loads);
-    }
-    free(by_target);
     return cleared;
 }

@@ -2,8 +2,8 @@
  * The course of a clone: snapshot, schema, plan, rows and indexes, the rest of the schema.
  *
  * All that a successor needs is in the ledger: the positions of the tables that are copied, and the
- * steps still to run. The tables leave TABLE_CLONE together and last, because that state is what
- * has a clone started again.
+ * steps still to run. The tables that do not fail leave TABLE_CLONE together and last, because
+ * that state is what has a clone started again.
  */
 #include "clone/clone.h"
 
@@ -27,16 +27,13 @@ static bool end_predecessor(const struct links *links, struct error *err)
 
 static bool open_round(struct round *round, struct error *err)
 {
-    for (size_t i = 0; i < round->config->endpoint_count; i++) {
-        if (links_target(&round->links, i, err) == NULL) {
-            return false;
-        }
+    if (!links_open_targets(&round->links, err)) {
+        return false;
     }
     round->target = links_target(&round->links, 0, err);
     return links_source(&round->links, err) != NULL &&
            ledger_read_tables(round->target, round->config, &round->arena, &round->tables, err) &&
-           ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err) &&
-           ledger_may_replace(round->target, round->config, &round->may_replace, err);
+           ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);
 }
 
 static void close_round(struct round *round)
@@ -63,19 +60,12 @@ static bool read_definitions(struct round *round, struct error *err)
     return pg_catalog_read(round->links.source, relations, count, &round->definitions, err);
 }
 
-/* Steps that an earlier round left are the rest of its schema, which is not worked out again. */
 static bool read_source(struct round *round, struct error *err)
 {
     size_t uncopied = 0;
-    bool has_steps = false;
 
     for (size_t i = 0; i < round->tables.count; i++) {
-        const struct ledger_table *table = &round->tables.tables[i];
-
-        uncopied += table->state == TABLE_CLONE && table->position == 0;
-    }
-    for (size_t i = 0; i < round->steps.count; i++) {
-        has_steps |= round->steps.steps[i].number > 0 && round->steps.steps[i].sql != NULL;
+        uncopied += table_awaits_copy(&round->tables.tables[i]);
     }
     if (uncopied == 0) {
         return read_definitions(round, err);
@@ -85,7 +75,7 @@ static bool read_source(struct round *round, struct error *err)
     }
     log_info("cloning %zu of %zu tables at position " SOURCE_POS_FORMAT, uncopied,
              round->tables.count, SOURCE_POS_ARGS(round->snapshot.position));
-    return read_definitions(round, err) && (has_steps || schema_prepare(round, err));
+    return read_definitions(round, err) && schema_prepare(round, err);
 }
 
 /* Claiming the tables before they get rows keeps another stream's clone from emptying them. */
@@ -100,36 +90,45 @@ static bool claim_targets(struct round *round, struct error *err)
     return ledger_claim_targets(round->target, round->config, names, plan->target_count, err);
 }
 
-static bool build_plan(struct round *round, struct error *err)
+struct plan *round_plan(const struct round *round, struct links *links, struct error *err)
 {
-    struct survey_inputs inputs = {
-        .config = round->config,
-        .definitions = &round->definitions,
-        .states = &round->tables,
-        .endpoints = round->links.targets,
-    };
     struct buf survey = {0};
+    struct plan *plan = NULL;
 
-    if (clear_read_claims(round->target, round->config, &round->arena, &round->claimed, err) &&
-        plan_survey(&inputs, &survey, err)) {
-        round->plan = plan_build(round->config, buf_slice(&survey),
-                                 (struct layout_choice){.method = METHOD_TRANSACTION}, err);
+    if (!links_open_targets(links, err)) {
+        return NULL;
+    }
+    struct survey_inputs inputs = {round->config, &round->definitions, NULL, links->targets};
+
+    if (plan_survey(&inputs, &survey, err)) {
+        plan = plan_build(round->config, buf_slice(&survey),
+                          (struct layout_choice){.method = METHOD_TRANSACTION}, err);
     }
     buf_free(&survey);
+    return plan;
+}
+
+static bool build_plan(struct round *round, struct error *err)
+{
+    plan_free(round->plan);
+    round->plan = NULL;
+    if (clear_read_claims(round->target, round->config, &round->arena, &round->claimed, err)) {
+        round->plan = round_plan(round, &round->links, err);
+    }
     return round->plan != NULL && claim_targets(round, err);
 }
 
 /* On a table that this role does not own, ANALYZE only warns. */
-static bool analyze_target(const struct round *round, struct links *links, size_t task,
-                           struct error *err)
+static bool analyze_target(struct pool_thread *thread, struct task task, struct error *err)
 {
-    const struct plan_target *target = round->plan->targets[task];
+    const struct round *round = thread->round;
+    const struct plan_target *target = round->plan->targets[task.number];
     char *sql = memory_printf("SET LOCAL synchronous_commit = off; ANALYZE %s", target->sql_name);
     bool analyzed = true;
 
     for (size_t i = 0; analyzed && i < round->config->endpoint_count; i++) {
-        if (round->filled[i * round->plan->target_count + task]) {
-            struct pg *pg = links_target(links, i, err);
+        if (round->filled[i * round->plan->target_count + task.number]) {
+            struct pg *pg = links_target(&thread->links, i, err);
 
             analyzed = pg != NULL && pg_run(pg, sql, PG_NO_PARAMS, err);
         }
@@ -156,53 +155,105 @@ static void mark_filled(struct round *round, const struct plan_table *table)
 static bool analyze(struct round *round, struct error *err)
 {
     size_t count = round->plan->target_count;
+    struct task *tasks = ARENA_NEW(&round->arena, struct task, count);
 
     round->filled = ARENA_NEW(&round->arena, bool, round->config->endpoint_count *count);
     for (size_t i = 0; i < round->job_count; i++) {
-        if (round->jobs[i].definition != NULL) {
+        if (round->jobs[i].definition != NULL && round->jobs[i].row->position != 0) {
             mark_filled(round, plan_table(round->plan, round->jobs[i].definition->id));
         }
     }
-    return pool_run(round, analyze_target, count, err);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i] = (struct task){analyze_target, NULL, i};
+    }
+    return pool_run(round, tasks, count, err);
 }
 
 static bool enter_fixup(struct round *round, struct error *err)
 {
-    struct ledger_table *rows = ARENA_NEW(&round->arena, struct ledger_table, round->job_count);
+    bool entered = pg_run(round->target, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err);
+    bool all_copied = true;
+    size_t count = 0;
 
-    for (size_t i = 0; i < round->job_count; i++) {
-        rows[i] = *round->jobs[i].row;
-        rows[i].state = TABLE_FIXUP;
+    for (size_t i = 0; entered && i < round->tables.count; i++) {
+        struct ledger_table *table = &round->tables.tables[i];
+        bool current = false;
+
+        all_copied = all_copied && table->position != 0;
+        if (table_awaits_cloner(table)) {
+            table->state = TABLE_FIXUP;
+            entered = ledger_settle_table(round->target, round->config, table, &current, err);
+            count += current;
+        }
     }
-    if (!pg_run(round->target, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err) ||
-        !ledger_write_tables(round->target, round->config, rows, round->job_count, err) ||
-        !pg_run(round->target, "COMMIT", PG_NO_PARAMS, err)) {
-        return false;
+    entered = entered &&
+              (!all_copied || ledger_permit_replace(round->target, round->config, false, err)) &&
+              pg_run(round->target, "COMMIT", PG_NO_PARAMS, err);
+    if (entered && count > 0) {
+        log_info("cloned %zu table%s", count, count == 1 ? "" : "s");
     }
-    for (size_t i = 0; i < round->job_count; i++) {
-        round->jobs[i].shown->state = TABLE_FIXUP;
-    }
-    log_info("cloned %zu tables", round->job_count);
-    return true;
+    return entered;
 }
 
+static bool has_reshaped(const struct round *round)
+{
+    size_t i = 0;
+
+    while (i < round->job_count && round->jobs[i].reshapes.count == 0) {
+        i++;
+    }
+    return i < round->job_count;
+}
+
+/*
+ * The steps are read again, for those that undo a failed copy. The check of a foreign key is a
+ * join, which wants statistics.
+ */
 static bool finish(struct round *round, struct error *err)
 {
-    /* The check of a foreign key is a join, which wants statistics. */
     return (round->snapshot.name == NULL ||
             pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err)) &&
-           steps_run(round, STEP_REST, err) && analyze(round, err) &&
-           steps_add_foreign_keys(round, err) && sequences_carry_over(round, err) &&
-           enter_fixup(round, err);
+           ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err) &&
+           steps_run(round, STEP_REST, err) && (!has_reshaped(round) || build_plan(round, err)) &&
+           analyze(round, err) && steps_add_foreign_keys(round, err) &&
+           sequences_carry_over(round, err) && enter_fixup(round, err);
 }
 
 /* What is left over for before the rows runs first, so that a new schema takes account of it. */
-static bool copy_tables(struct round *round, size_t *outdated, struct error *err)
+static bool run_round(struct round *round, size_t *outdated, struct error *err)
 {
-    return open_round(round, err) && steps_run(round, STEP_TABLES, err) &&
-           read_source(round, err) && steps_run(round, STEP_TABLES, err) &&
-           build_plan(round, err) && jobs_list(round, err) && clear_shared_targets(round, err) &&
-           jobs_run(round, outdated, err);
+    bool incomplete = false;
+
+    if (!(open_round(round, err) && steps_run(round, STEP_TABLES, err) && read_source(round, err) &&
+          steps_run(round, STEP_TABLES, err) && build_plan(round, err) && jobs_list(round, err) &&
+          chains_link(round, &incomplete, err))) {
+        return false;
+    }
+    return incomplete || (jobs_run(round, outdated, err) && (*outdated > 0 || finish(round, err)));
+}
+
+/* What stops a whole round is the failure of its tables, so long as there are others to import. */
+static bool contain_failure(struct round *round, struct error *err)
+{
+    struct error why = *err;
+    size_t ours = 0;
+
+    for (size_t i = 0; i < round->tables.count; i++) {
+        ours += table_awaits_cloner(&round->tables.tables[i]);
+    }
+    if (why.kind == ERROR_RETRY || ours == 0 || ours == round->tables.count) {
+        return false;
+    }
+    log_error(&why);
+    links_close(&round->links);
+    for (size_t i = 0; i < round->tables.count; i++) {
+        struct ledger_table *table = &round->tables.tables[i];
+
+        if (table_awaits_cloner(table) && !table_fail(&round->links, table, &why, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool clone_run(const struct process *process, const struct source_config *config, struct error *err)
@@ -218,9 +269,8 @@ bool clone_run(const struct process *process, const struct source_config *config
         struct round round = {.board = process->source, .config = config, .links = links};
         size_t outdated = 0;
 
-        succeeded = copy_tables(&round, &outdated, err);
+        succeeded = run_round(&round, &outdated, err) || contain_failure(&round, err);
         again = succeeded && outdated > 0;
-        succeeded = succeeded && (again || finish(&round, err));
         close_round(&round);
         if (again) {
             clock_sleep_ms(backoff_next_ms(&backoff));

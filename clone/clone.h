@@ -6,8 +6,8 @@
 #include "defs/config.h"
 
 /*
- * Takes every table that the ledger has in TABLE_CLONE to TABLE_FIXUP. It may be killed at any
- * moment and run again. On entry the board lists the tables as ledger_read_tables does.
+ * Takes the held tables in TABLE_CLONE to TABLE_FIXUP or a failed state, and runs the steps that
+ * are owed. It may be killed at any moment and run again, and may leave tables for that.
  */
 bool clone_run(const struct process *process, const struct source_config *config,
                struct error *err);

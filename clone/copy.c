@@ -1,21 +1,29 @@
 /*
- * The transactions in which one table is copied.
+ * The transactions in which a chain of tables, mostly of one, is copied.
  *
- * The table's position commits on the main target, together with the rows that go there. Rows for
- * other databases commit just before. In case the clone dies in between, a step that takes them out
- * again is stored first, and deleted with the position's commit.
+ * The positions commit on the main target, together with the rows that go there and the removal of
+ * those that they replace. Rows for other databases commit just before. In case the clone dies in
+ * between, a step that takes them out again is stored first, and deleted with the positions'
+ * commit.
  */
 #include "clone/round.h"
+
+#include <stdlib.h>
 
 #define AS_REPLICA_SQL "SET LOCAL session_replication_role = replica;"
 
 struct copy {
-    const struct round *round;
+    struct round round; /* with a plan of its own, once the target has been reshaped */
+    struct plan *own_plan;
     struct links *links;
-    struct job *job;
+    struct job *leader;
+    enum clearance clearance;
+    bool discards;
     size_t load_count;
-    struct plan_load *const *loads;
-    struct ledger_steps undo; /* one for each other database that takes part */
+    const struct plan_load **loads; /* in order of target */
+    struct ledger_steps undo;       /* one for each other database that takes part */
+    struct buf undone;              /* deletes those steps */
+    struct buf ending;              /* deletes the steps that have reshaped the target */
     struct arena arena;
 };
 
@@ -27,45 +35,129 @@ bool copy_begin(const struct round *round, struct pg *pg, struct error *err)
     return pg_run(pg, sql, PG_NO_PARAMS, err);
 }
 
-static const char *undo_statements(struct copy *copy, size_t endpoint, const char *xid)
+struct ledger_step copy_undo_step(const struct job *job, size_t endpoint, const char *sql,
+                                  struct arena *arena)
 {
-    const char *sql = "";
+    /* The schema's steps count from 1, and so stay below these numbers. */
+    int64_t number = ((int64_t)endpoint + 1) << 32 | job->row->relation;
 
-    for (size_t i = 0; i < copy->load_count; i++) {
-        const struct plan_target *target = copy->loads[i]->target;
+    return (struct ledger_step){
+        .number = number,
+        .object = number,
+        .phase = STEP_UNDO,
+        .endpoint = endpoint,
+        .required = true,
+        .label = arena_printf(arena, "an unfinished copy of %s", job->shown->name),
+        .sql = sql,
+    };
+}
 
-        if (load_reaches(copy->round->plan, copy->loads[i], endpoint)) {
-            sql = arena_printf(&copy->arena, "%sDELETE FROM %s%s WHERE xmin = '%s';", sql,
-                               target->partitioned ? "" : "ONLY ", target->sql_name, xid);
+static int by_number(const void *a, const void *b)
+{
+    int64_t left = (*(const struct ledger_step *const *)a)->number;
+    int64_t right = (*(const struct ledger_step *const *)b)->number;
+
+    return (left > right) - (left < right);
+}
+
+static bool reshape(struct copy *copy, struct pg *target, struct error *err)
+{
+    struct step_list all = {0};
+
+    for (const struct job *job = copy->leader; job != NULL; job = job->next) {
+        for (size_t i = 0; i < job->reshapes.count; i++) {
+            *ARENA_PUSH(&copy->arena, all.steps, all.count) = job->reshapes.steps[i];
         }
     }
-    return sql;
+    if (all.count == 0) {
+        return true;
+    }
+    qsort((void *)all.steps, all.count, sizeof(struct ledger_step *), by_number);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!pg_run(target, all.steps[i]->sql, PG_NO_PARAMS, err)) {
+            error_hint(err, "The statement is in penstock.steps on the target. Mend the cause, or "
+                            "alter the table yourself and delete that row. Then run \"penstock "
+                            "import resume\".");
+            return error_context(err, "could not apply %s", all.steps[i]->label);
+        }
+        ledger_add_step_deletion(&copy->ending, copy->round.config, all.steps[i], false);
+    }
+    copy->own_plan = round_plan(&copy->round, copy->links, err);
+    copy->round.plan = copy->own_plan;
+    return copy->own_plan != NULL;
+}
+
+static const struct plan_table *table_of(const struct copy *copy, const struct job *job)
+{
+    static const struct plan_table none;
+
+    return job->definition != NULL ? plan_table(copy->round.plan, job->definition->id) : &none;
+}
+
+static int by_target(const void *a, const void *b)
+{
+    size_t left = (*(const struct plan_load *const *)a)->target->index;
+    size_t right = (*(const struct plan_load *const *)b)->target->index;
+
+    return (left > right) - (left < right);
+}
+
+static bool gather_loads(struct copy *copy, struct error *err)
+{
+    for (const struct job *job = copy->leader; job != NULL; job = job->next) {
+        const struct plan_table *table = table_of(copy, job);
+
+        if (table->problem != NULL) {
+            *err = *table->problem;
+            return false;
+        }
+        for (size_t i = 0; i < table->load_count; i++) {
+            *ARENA_PUSH(&copy->arena, copy->loads, copy->load_count) = table->loads[i];
+        }
+        copy->clearance = job->row->marks > 0 ? CLEAR_ALL : copy->clearance;
+    }
+    if (copy->load_count > 1) {
+        qsort((void *)copy->loads, copy->load_count, sizeof(struct plan_load *), by_target);
+    }
+    return true;
+}
+
+/* Rows that have replaced others stay until the next attempt replaces them in turn. */
+static const char *undo_statements(struct copy *copy, size_t endpoint, const char *xid)
+{
+    struct buf sql = {0};
+
+    buf_add_text(&sql, copy->round.plan->replica_role ? AS_REPLICA_SQL : "");
+    for (size_t i = 0; i < copy->load_count; i++) {
+        const struct plan_load *load = copy->loads[i];
+
+        if (load_reaches(copy->round.plan, load, endpoint) &&
+            (copy->clearance != CLEAR_ALL || load->mode == LOAD_HISTORY)) {
+            buf_printf(&sql, "DELETE FROM %s%s WHERE xmin = '%s';",
+                       load->target->partitioned ? "" : "ONLY ", load->target->sql_name, xid);
+        }
+    }
+    const char *kept = arena_text(&copy->arena, buf_text(&sql));
+
+    buf_free(&sql);
+    return kept;
 }
 
 static bool begin_elsewhere(struct copy *copy, size_t endpoint, struct error *err)
 {
     struct pg *pg = links_target(copy->links, endpoint, err);
-    PGresult *xid = pg != NULL && copy_begin(copy->round, pg, err)
+    PGresult *xid = pg != NULL && copy_begin(&copy->round, pg, err)
                         ? pg_query(pg, "SELECT pg_current_xact_id()::xid", PG_NO_PARAMS, err)
                         : NULL;
 
     if (xid == NULL) {
         return false;
     }
-    /* The schema's steps count from 1, and so stay below these numbers. */
-    int64_t number = (int64_t)endpoint << 32 | copy->job->row->relation;
-    const char *as_replica = copy->round->plan->replica_role ? AS_REPLICA_SQL : "";
+    struct ledger_step *undo = ARENA_PUSH(&copy->arena, copy->undo.steps, copy->undo.count);
 
-    copy->undo.steps[copy->undo.count++] = (struct ledger_step){
-        .number = number,
-        .object = number,
-        .phase = STEP_UNDO,
-        .endpoint = endpoint,
-        .required = true,
-        .label = arena_printf(&copy->arena, "an unfinished copy of %s", copy->job->shown->name),
-        .sql = arena_printf(&copy->arena, "%s%s", as_replica,
-                            undo_statements(copy, endpoint, PQgetvalue(xid, 0, 0))),
-    };
+    *undo = copy_undo_step(copy->leader, endpoint,
+                           undo_statements(copy, endpoint, PQgetvalue(xid, 0, 0)), &copy->arena);
+    ledger_add_step_deletion(&copy->undone, copy->round.config, undo, false);
     PQclear(xid);
     return true;
 }
@@ -73,114 +165,189 @@ static bool begin_elsewhere(struct copy *copy, size_t endpoint, struct error *er
 static bool takes_part(const struct copy *copy, size_t endpoint)
 {
     for (size_t i = 0; i < copy->load_count; i++) {
-        if (load_reaches(copy->round->plan, copy->loads[i], endpoint)) {
+        if (load_reaches(copy->round.plan, copy->loads[i], endpoint)) {
             return true;
         }
     }
     return false;
 }
 
-static bool begin_all(struct copy *copy, struct error *err)
+/*
+ * The steps go over a connection of their own, because they have to commit first. They replace
+ * those of an attempt that failed on a bad row.
+ */
+static bool begin_others(struct copy *copy, struct error *err)
 {
-    const struct source_config *config = copy->round->config;
-    struct pg *target = links_target(copy->links, 0, err);
+    const struct source_config *config = copy->round.config;
+    struct links side = {.config = config, .application = copy->links->application};
 
-    if (target == NULL) {
-        return false;
-    }
-    copy->undo.steps = ARENA_NEW(&copy->arena, struct ledger_step, config->endpoint_count);
     for (size_t i = 1; i < config->endpoint_count; i++) {
         if (takes_part(copy, i) && !begin_elsewhere(copy, i, err)) {
             return false;
         }
     }
-    return ledger_add_steps(target, config, &copy->undo, err) &&
-           copy_begin(copy->round, target, err);
+    bool begun =
+        copy->undo.count == 0 ||
+        (links_target(&side, 0, err) != NULL &&
+         (!copy->discards || pg_run(side.targets[0], buf_text(&copy->undone), PG_NO_PARAMS, err)) &&
+         ledger_add_steps(side.targets[0], config, &copy->undo, err));
+
+    links_close(&side);
+    return begun;
 }
 
-/* Every load is cleared before any is streamed, since two may lead to the same table. */
-static bool write_rows(struct copy *copy, struct error *err)
+static bool clear_targets(struct copy *copy, struct error *err)
 {
-    const struct round *round = copy->round;
+    for (size_t first = 0, end = 0; first < copy->load_count; first = end) {
+        const struct plan_load *const *loads = &copy->loads[first];
 
-    for (size_t i = 0; i < copy->load_count; i++) {
-        const struct plan_load *load = copy->loads[i];
-
-        for (size_t endpoint = 0; endpoint < round->config->endpoint_count; endpoint++) {
-            if (load_reaches(round->plan, load, endpoint) &&
-                !clear_loads(round, copy->links, endpoint, &load, 1, err)) {
+        while (end < copy->load_count && copy->loads[end]->target == loads[0]->target) {
+            end++;
+        }
+        for (size_t i = 0; i < copy->round.config->endpoint_count; i++) {
+            if (load_reaches(copy->round.plan, loads[0], i) &&
+                !clear_loads(&copy->round, copy->links, i, loads, end - first, copy->clearance,
+                             err)) {
                 return false;
             }
-        }
-    }
-    for (size_t i = 0; i < copy->load_count; i++) {
-        if (!rows_stream(round, copy->links, copy->job, copy->loads[i], err)) {
-            return false;
         }
     }
     return true;
 }
 
+static bool open_discards(struct copy *copy, const struct job *job, struct file *file,
+                          struct error *err)
+{
+    const char *directory =
+        arena_printf(&copy->arena, "%s/discards", copy->round.config->directory);
+    char *name = arena_printf(&copy->arena, "%s.%s", job->row->name.schema, job->row->name.name);
+
+    for (char *at = strchr(name, '/'); at != NULL; at = strchr(at, '/')) {
+        *at = '_';
+    }
+    const char *path = arena_printf(&copy->arena, "%s/%s.%u", directory, name, job->row->relation);
+
+    return directory_make(directory, err) && file_open(file, path, FILE_EMPTY, err) &&
+           directory_sync(directory, err);
+}
+
+static bool write_rows(struct copy *copy, struct job *job, struct error *err)
+{
+    const struct plan_table *table = table_of(copy, job);
+    struct file discards = {0};
+    bool written = !copy->discards || open_discards(copy, job, &discards, err);
+
+    job->shown->began_at = clock_wall_us();
+    for (size_t i = 0; written && i < table->load_count; i++) {
+        struct shipment shipment = {job, table->loads[i], NULL, copy->discards ? &discards : NULL};
+
+        job->shown->rows_copied = 0;
+        written = rows_stream(&copy->round, copy->links, shipment, err);
+    }
+    written = written && (!copy->discards || file_sync(&discards, err));
+    file_close(&discards);
+    return written;
+}
+
+/* If a table has been marked again, closing the connections drops all, for the next round. */
 static bool commit_all(struct copy *copy, struct error *err)
 {
-    const struct source_config *config = copy->round->config;
     struct pg *const *targets = copy->links->targets;
-    struct ledger_table row = *copy->job->row;
-    struct buf sql = {0};
+    bool committed = true;
+    bool current = true;
 
-    row.position = copy->round->snapshot.position;
+    for (struct job *job = copy->leader; committed && current && job != NULL; job = job->next) {
+        struct ledger_table row = *job->row;
 
-    bool committed = ledger_write_tables(targets[0], config, &row, 1, err);
-
+        row.position = copy->round.snapshot.position;
+        committed = ledger_settle_table(targets[0], copy->round.config, &row, &current, err);
+    }
+    if (!current) {
+        links_close(copy->links);
+        return true;
+    }
     for (size_t i = 0; committed && i < copy->undo.count; i++) {
         committed = pg_run(targets[copy->undo.steps[i].endpoint], "COMMIT", PG_NO_PARAMS, err);
-        ledger_add_step_deletion(&sql, config, &copy->undo.steps[i], false);
     }
-    buf_add_text(&sql, "COMMIT");
-    committed = committed && pg_run(targets[0], buf_text(&sql), PG_NO_PARAMS, err);
-    if (committed) {
-        *copy->job->row = row;
+    buf_printf(&copy->ending, "%sCOMMIT", buf_text(&copy->undone));
+    committed = committed && pg_run(targets[0], buf_text(&copy->ending), PG_NO_PARAMS, err);
+    for (struct job *job = copy->leader; committed && job != NULL; job = job->next) {
+        job->row->position = copy->round.snapshot.position;
     }
-    buf_free(&sql);
     return committed;
 }
 
-static bool write_table(struct copy *copy, struct error *err)
+static bool write_tables(struct copy *copy, struct error *err)
 {
-    if (begin_all(copy, err) && write_rows(copy, err) && commit_all(copy, err)) {
-        return true;
+    struct pg *target = links_target(copy->links, 0, err);
+    bool written = target != NULL && copy_begin(&copy->round, target, err) &&
+                   reshape(copy, target, err) && gather_loads(copy, err) &&
+                   begin_others(copy, err) && clear_targets(copy, err);
+
+    for (struct job *job = copy->leader; written && job != NULL; job = job->next) {
+        written = write_rows(copy, job, err);
     }
-    if (err->hint[0] == '\0' && err->kind == ERROR_OPERATOR) {
-        error_hint(err, "Mend the cause and run \"penstock import resume\". The tables that are "
-                        "finished will be kept.");
-    }
-    return error_context(err, "could not copy table %s", copy->job->shown->name);
+    return (written && commit_all(copy, err)) ||
+           error_context(err, "could not copy table %s", copy->leader->shown->name);
 }
 
-static bool read_and_write(struct copy *copy, struct error *err)
+/* A table that is ignored need not be readable. */
+static bool open_tables(struct copy *copy, bool *intact, struct error *err)
 {
     struct pg *source = links_source(copy->links, err);
-    bool intact = false;
 
-    if (source == NULL ||
-        !snapshot_open_table(&copy->round->snapshot, source, copy->job->definition, &intact, err)) {
-        return error_context(err, "could not read table %s", copy->job->shown->name);
+    *intact = true;
+    for (const struct job *job = copy->leader; *intact && job != NULL; job = job->next) {
+        const struct plan_table *table = table_of(copy, job);
+
+        if (job->definition != NULL && !job->published) {
+            error_set(err, ERROR_OPERATOR, "table %s is not published", job->shown->name);
+            return error_hint(err, "Add it with \"penstock clone TABLE\".");
+        }
+        if ((table->load_count > 0 || table->problem != NULL) &&
+            (source == NULL ||
+             !snapshot_open_table(&copy->round.snapshot, source, job->definition, intact, err))) {
+            return error_context(err, "could not read table %s", job->shown->name);
+        }
     }
-    return (!intact || write_table(copy, err)) && pg_run(source, "ROLLBACK", PG_NO_PARAMS, err);
+    return true;
 }
 
-bool copy_table(const struct round *round, struct links *links, struct job *job, struct error *err)
+static bool attempt(const struct round *round, struct links *links, struct job *leader,
+                    bool discards, struct error *err)
 {
-    struct copy copy = {.round = round, .links = links, .job = job};
+    struct copy copy = {
+        .round = *round,
+        .links = links,
+        .leader = leader,
+        .clearance = round->tables.may_replace ? CLEAR_OURS : CLEAR_NOTHING,
+        .discards = discards,
+    };
+    bool intact = false;
+    bool succeeded =
+        open_tables(&copy, &intact, err) && (!intact || write_tables(&copy, err)) &&
+        (links->source == NULL || pg_run(links->source, "ROLLBACK", PG_NO_PARAMS, err));
 
-    if (job->definition != NULL) {
-        const struct plan_table *table = plan_table(round->plan, job->definition->id);
-
-        copy.loads = table->loads;
-        copy.load_count = table->load_count;
-    }
-    bool succeeded = copy.load_count > 0 ? read_and_write(&copy, err) : write_table(&copy, err);
-
+    plan_free(copy.own_plan);
+    buf_free(&copy.undone);
+    buf_free(&copy.ending);
     arena_free(&copy.arena);
     return succeeded;
+}
+
+bool copy_chain(const struct round *round, struct links *links, struct job *leader,
+                struct error *err)
+{
+    if (attempt(round, links, leader, false, err)) {
+        return true;
+    }
+    if (!rows_are_to_blame(err)) {
+        return false;
+    }
+    if (round->config->clone_max_bad_rows == 0) {
+        return error_hint(err, "Mend the rows or the target's table, or raise clone.max_bad_rows "
+                               "to set such rows aside. Then run \"penstock import resume\".");
+    }
+    links_close(links);
+    return attempt(round, links, leader, true, err);
 }

@@ -35,6 +35,16 @@ struct pg *links_target(struct links *links, size_t endpoint, struct error *err)
     return links->targets[endpoint];
 }
 
+bool links_open_targets(struct links *links, struct error *err)
+{
+    for (size_t i = 0; i < links->config->endpoint_count; i++) {
+        if (links_target(links, i, err) == NULL) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void links_close(struct links *links)
 {
     for (size_t i = 0; links->targets != NULL && i < links->config->endpoint_count; i++) {

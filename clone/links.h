@@ -18,6 +18,8 @@ struct pg_options links_source_options(const struct links *links);
 struct pg *links_source(struct links *links, struct error *err);
 struct pg *links_target(struct links *links, size_t endpoint, struct error *err);
 
+bool links_open_targets(struct links *links, struct error *err); /* all of them */
+
 void links_close(struct links *links);
 
 /*

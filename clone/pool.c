@@ -2,39 +2,52 @@
 #include "clone/pool.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <time.h>
 
 #include "common/log.h"
+#include "common/progress.h"
 
 enum {
-    REPORT_INTERVAL_S = 10
+    REPORT_INTERVAL_S = 5
 };
 
 struct pool {
     const struct round *round;
-    pool_task *task;
-    size_t task_count;
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t changed;
-    size_t next_task;
-    size_t tasks_done;
+    size_t waiting_count;
+    struct task *waiting; /* the last starts first */
+    size_t busy;          /* threads that are in a task, and so may add others */
     size_t working;
     bool failed;
     struct error *err; /* the first failure; the later ones are mostly its consequences */
 };
 
-static bool take_task(struct pool *pool, bool finished_one, size_t *task)
+void pool_add(struct pool_thread *thread, struct task task)
+{
+    struct pool *pool = thread->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    *ARRAY_PUSH(pool->waiting, pool->waiting_count) = task;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static bool take_task(struct pool *pool, bool finished_one, struct task *task)
 {
     pthread_mutex_lock(&pool->lock);
-    pool->tasks_done += finished_one;
-    *task = pool->next_task++;
+    pool->busy -= finished_one;
+    while (!pool->failed && pool->waiting_count == 0 && pool->busy > 0) {
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    }
+    bool taken = !pool->failed && pool->waiting_count > 0;
 
-    bool taken = !pool->failed && *task < pool->task_count;
-
+    if (taken) {
+        *task = pool->waiting[--pool->waiting_count];
+        pool->busy++;
+    }
     pthread_mutex_unlock(&pool->lock);
     return taken;
 }
@@ -47,7 +60,7 @@ static void leave(struct pool *pool, const struct error *failure)
         *pool->err = *failure;
     }
     pool->working--;
-    pthread_cond_signal(&pool->changed);
+    pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -55,15 +68,16 @@ static void *work(void *argument)
 {
     struct pool *pool = argument;
     const struct round *round = pool->round;
-    struct links links = {.config = round->config, .application = round->links.application};
+    struct pool_thread self = {
+        pool, round, {.config = round->config, .application = round->links.application}};
     struct error err;
     bool succeeded = true;
-    size_t task = 0;
+    struct task task;
 
     for (bool again = false; succeeded && take_task(pool, again, &task); again = true) {
-        succeeded = pool->task(round, &links, task, &err);
+        succeeded = task.run(&self, task, &err);
     }
-    links_close(&links);
+    links_close(&self.links);
     leave(pool, succeeded ? NULL : &err);
     return NULL;
 }
@@ -86,19 +100,12 @@ static bool start_worker(struct pool *pool, pthread_t *thread)
 
 static void report(const struct pool *pool)
 {
-    const struct round *round = pool->round;
-    uint64_t copied = 0;
-    uint64_t expected = 0;
+    struct clone_progress progress = progress_of_clone(pool->round->board);
+    struct buf text = {0};
 
-    for (size_t i = 0; i < round->job_count; i++) {
-        const struct board_table *shown = round->jobs[i].shown;
-        uint64_t rows = shown->rows_copied;
-
-        copied += rows;
-        expected += MAX(rows, shown->rows_expected);
-    }
-    log_info("%zu of %zu tables done, %" PRIu64 " of about %" PRIu64 " rows copied",
-             pool->tasks_done, pool->task_count, copied, expected);
+    progress_add_text(&text, &progress, clock_wall_us());
+    log_info("cloning %s", buf_text(&text));
+    buf_free(&text);
 }
 
 static void supervise(struct pool *pool)
@@ -124,20 +131,21 @@ static void supervise(struct pool *pool)
     }
 }
 
-bool pool_run(const struct round *round, pool_task *task, size_t task_count, struct error *err)
+bool pool_run(const struct round *round, const struct task *tasks, size_t count, struct error *err)
 {
     struct pool pool = {
         .round = round,
-        .task = task,
-        .task_count = task_count,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .err = err,
     };
-    size_t wanted = MIN(task_count, (size_t)round->config->clone_jobs);
+    size_t wanted = (size_t)round->config->clone_jobs;
     pthread_t *threads = NEW(pthread_t, wanted);
     size_t started = 0;
 
+    while (count > 0) {
+        *ARRAY_PUSH(pool.waiting, pool.waiting_count) = tasks[--count];
+    }
     while (started < wanted && start_worker(&pool, &threads[started])) {
         started++;
     }
@@ -146,5 +154,6 @@ bool pool_run(const struct round *round, pool_task *task, size_t task_count, str
         pthread_join(threads[i], NULL);
     }
     free(threads);
+    free(pool.waiting);
     return !pool.failed;
 }

@@ -3,9 +3,13 @@
  *
  * Where the load changes nothing, the bytes pass straight through. Otherwise each row becomes an
  * insert, and is mapped and routed by the same code as a change that is imported.
+ *
+ * To set bad rows aside, it tries them in bundles, which it halves until they pass. A trial is
+ * always rolled back, so that the rows that stay carry the transaction's own number.
  */
 #include "clone/round.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "clone/sink.h"
@@ -15,18 +19,21 @@
 enum {
     BULK_BYTES = 1024 * 1024, /* below this, freezing saves less than it costs */
     ROWS_PER_UPDATE = 1024,
+    BUNDLE_BYTES = 256 * 1024,
 };
 
 struct stream {
     const struct round *round;
-    const struct job *job;
+    struct links *links;
+    struct shipment shipment;
     const struct plan_load *load;
-    struct pg *source;
+    struct map_times times;
     enum sink_form form;
     struct sink *sinks;  /* by endpoint */
     struct sink *direct; /* the one that takes the bytes as they come; or NULL */
     struct value *row;
     struct arena row_arena;
+    struct buf bundle;
 };
 
 /* Their binary form is the same on every server, and holds no OID. */
@@ -66,7 +73,7 @@ static void choose_form(struct stream *stream)
     const struct plan_load *load = stream->load;
     const struct plan_lane *lanes = stream->round->plan->lanes;
     size_t database = lanes[load->lanes[0]].database;
-    bool direct = load->verbatim;
+    bool direct = load->verbatim && stream->shipment.discards == NULL;
 
     for (size_t i = 1; i < load->lane_count; i++) {
         direct = direct && lanes[load->lanes[i]].database == database;
@@ -78,9 +85,12 @@ static void choose_form(struct stream *stream)
     }
 }
 
-static bool open_sinks(struct stream *stream, struct links *links, struct error *err)
+static bool open_sinks(struct stream *stream, struct error *err)
 {
-    bool bulk = stream->job->bytes >= BULK_BYTES;
+    const struct links *links = stream->links;
+    struct shipment shipment = stream->shipment;
+    bool bulk = shipment.job->bytes >= BULK_BYTES && shipment.sql_range == NULL &&
+                shipment.discards == NULL;
 
     for (size_t i = 0; i < links->config->endpoint_count; i++) {
         if (load_reaches(stream->round->plan, stream->load, i) &&
@@ -90,6 +100,23 @@ static bool open_sinks(struct stream *stream, struct links *links, struct error 
         }
     }
     return true;
+}
+
+/* Every COPY is ended, also after a failure, of which the first is kept. */
+static bool close_sinks(struct stream *stream, bool succeeded, struct error *err)
+{
+    struct error later;
+
+    for (size_t i = 0; i < stream->round->config->endpoint_count; i++) {
+        struct sink *sink = &stream->sinks[i];
+
+        if (sink->pg != NULL && (succeeded || stream->shipment.discards != NULL)) {
+            succeeded = sink_finish(sink, succeeded ? err : &later) && succeeded;
+        }
+        sink_free(sink);
+        sink->pg = NULL;
+    }
+    return succeeded;
 }
 
 /* A query, because a table's own COPY refuses generated columns. */
@@ -108,9 +135,12 @@ static bool open_source(struct stream *stream, struct error *err)
     }
     buf_add_text(&sql, " FROM ONLY ");
     sql_add_qualified(&sql, table->name.schema, table->name.name);
+    if (stream->shipment.sql_range != NULL) {
+        buf_printf(&sql, " WHERE %s", stream->shipment.sql_range);
+    }
     buf_printf(&sql, ") TO STDOUT (FORMAT %s)", stream->form == SINK_BINARY ? "binary" : "text");
 
-    bool opened = pg_run(stream->source, buf_text(&sql), PG_NO_PARAMS, err);
+    bool opened = pg_run(stream->links->source, buf_text(&sql), PG_NO_PARAMS, err);
 
     buf_free(&sql);
     return opened;
@@ -159,8 +189,7 @@ static bool split_line(struct stream *stream, struct slice line, struct error *e
     return true;
 }
 
-static bool map_line(struct stream *stream, struct slice line, struct map_times times,
-                     struct error *err)
+static bool map_line(struct stream *stream, struct slice line, struct error *err)
 {
     struct change change = {.kind = RECORD_INSERT, .new_row = stream->row};
     struct row_ops ops = {0};
@@ -168,7 +197,7 @@ static bool map_line(struct stream *stream, struct slice line, struct map_times 
 
     arena_reset(&stream->row_arena);
     if (!split_line(stream, line, err) ||
-        !plan_map(stream->load, &change, times, &stream->row_arena, &ops, err)) {
+        !plan_map(stream->load, &change, stream->times, &stream->row_arena, &ops, err)) {
         return false;
     }
     return ops.count == 0 ||
@@ -177,50 +206,158 @@ static bool map_line(struct stream *stream, struct slice line, struct map_times 
                          ops.ops[0].values, err));
 }
 
+bool rows_are_to_blame(const struct error *err)
+{
+    return err->kind == ERROR_OPERATOR &&
+           (strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "23", 2) == 0);
+}
+
+static struct slice first_line(struct slice lines)
+{
+    const char *newline = memchr(lines.data, '\n', lines.length);
+
+    return (struct slice){lines.data, (size_t)(newline - lines.data) + 1};
+}
+
+static struct slice after(struct slice lines, size_t length)
+{
+    return (struct slice){lines.data + length, lines.length - length};
+}
+
+static bool send_lines(struct stream *stream, struct slice lines, struct error *err)
+{
+    bool sent = open_sinks(stream, err);
+
+    for (; sent && lines.length > 0; lines = after(lines, first_line(lines).length)) {
+        sent = map_line(stream, first_line(lines), err);
+    }
+    return close_sinks(stream, sent, err);
+}
+
+static bool run_on_targets(struct stream *stream, const char *sql, struct error *err)
+{
+    for (size_t i = 0; i < stream->round->config->endpoint_count; i++) {
+        if (load_reaches(stream->round->plan, stream->load, i) &&
+            !pg_run(stream->links->targets[i], sql, PG_NO_PARAMS, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool discard(struct stream *stream, struct slice line, struct error *why)
+{
+    int64_t limit = stream->round->config->clone_max_bad_rows;
+
+    if (++stream->shipment.job->discarded > limit) {
+        error_context(why, "the target refuses more than %" PRId64 " rows", limit);
+        return error_hint(why,
+                          "The first are in %s. Mend them or the target's table, or raise "
+                          "clone.max_bad_rows. Then run \"penstock import resume\".",
+                          stream->shipment.discards->path);
+    }
+    return file_append(stream->shipment.discards, line, why);
+}
+
+/* Sends or discards some lines from the front, and counts their bytes. */
+static bool sift_some(struct stream *stream, struct slice lines, size_t *length, struct error *err)
+{
+    for (;;) {
+        struct error ended;
+
+        if (!run_on_targets(stream, "SAVEPOINT trial", err)) {
+            return false;
+        }
+        bool passed = send_lines(stream, lines, err);
+
+        if (!passed && !rows_are_to_blame(err)) {
+            return false;
+        }
+        if (!run_on_targets(stream, "ROLLBACK TO trial; RELEASE trial", &ended)) {
+            *err = ended;
+            return false;
+        }
+        *length = lines.length;
+        if (passed || first_line(lines).length == lines.length) {
+            return passed ? send_lines(stream, lines, err) : discard(stream, lines, err);
+        }
+        const char *middle = memrchr(lines.data, '\n', lines.length / 2);
+
+        lines.length = first_line(lines).length;
+        lines.length = middle != NULL ? (size_t)(middle - lines.data) + 1 : lines.length;
+    }
+}
+
+/* A line without data is the end. */
+static bool sift_line(struct stream *stream, struct slice line, struct error *err)
+{
+    size_t length = 0;
+
+    buf_add(&stream->bundle, line.data, line.length);
+    if (line.data != NULL && stream->bundle.length < BUNDLE_BYTES) {
+        return true;
+    }
+    for (struct slice left = buf_slice(&stream->bundle); left.length > 0;
+         left = after(left, length)) {
+        if (!sift_some(stream, left, &length, err)) {
+            return false;
+        }
+    }
+    buf_clear(&stream->bundle, (size_t)2 * BUNDLE_BYTES);
+    return true;
+}
+
+static bool pass_line(struct stream *stream, struct slice line, struct error *err)
+{
+    if (stream->direct != NULL) {
+        return sink_add_bytes(stream->direct, line, err);
+    }
+    return stream->shipment.discards != NULL ? sift_line(stream, line, err)
+                                             : map_line(stream, line, err);
+}
+
 static bool pump(struct stream *stream, struct error *err)
 {
-    struct map_times times = {stream->round->snapshot.taken_at, clock_wall_us()};
-    struct board_table *shown = stream->job->shown;
+    struct board_table *shown = stream->shipment.job->shown;
     struct slice line = {0};
 
-    for (uint64_t lines = 0; pg_copy_get(stream->source, &line, err); lines++) {
+    for (uint64_t lines = 0; pg_copy_get(stream->links->source, &line, err);) {
         if (line.data == NULL) {
-            shown->rows_copied = lines - (stream->form == SINK_BINARY); /* its trailer is no row */
-            return true;
+            shown->rows_copied += lines - (stream->form == SINK_BINARY); /* its trailer is no row */
+            return stream->shipment.discards == NULL || sift_line(stream, line, err);
         }
-        if (lines % ROWS_PER_UPDATE == 0) {
-            shown->rows_copied = lines;
+        if (++lines > ROWS_PER_UPDATE) {
+            shown->rows_copied += ROWS_PER_UPDATE;
+            lines -= ROWS_PER_UPDATE;
         }
-        if (!(stream->direct != NULL ? sink_add_bytes(stream->direct, line, err)
-                                     : map_line(stream, line, times, err))) {
+        if (!pass_line(stream, line, err)) {
             return false;
         }
     }
     return false;
 }
 
-bool rows_stream(const struct round *round, struct links *links, const struct job *job,
-                 const struct plan_load *load, struct error *err)
+bool rows_stream(const struct round *round, struct links *links, struct shipment shipment,
+                 struct error *err)
 {
     struct stream stream = {
         .round = round,
-        .job = job,
-        .load = load,
-        .source = links->source,
+        .links = links,
+        .shipment = shipment,
+        .load = shipment.load,
+        .times = {round->snapshot.taken_at, clock_wall_us()},
         .sinks = NEW(struct sink, round->config->endpoint_count),
-        .row = NEW(struct value, load->source->column_count),
+        .row = NEW(struct value, shipment.load->source->column_count),
     };
 
     choose_form(&stream);
 
-    bool succeeded =
-        open_sinks(&stream, links, err) && open_source(&stream, err) && pump(&stream, err);
+    bool succeeded = (shipment.discards != NULL || open_sinks(&stream, err)) &&
+                     open_source(&stream, err) && pump(&stream, err);
 
-    for (size_t i = 0; i < round->config->endpoint_count; i++) {
-        succeeded = succeeded && (stream.sinks[i].pg == NULL || sink_finish(&stream.sinks[i], err));
-        sink_free(&stream.sinks[i]);
-    }
+    succeeded = close_sinks(&stream, succeeded, err);
     arena_free(&stream.row_arena);
+    buf_free(&stream.bundle);
     free(stream.row);
     free(stream.sinks);
     return succeeded;

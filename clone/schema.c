@@ -48,7 +48,8 @@ static const char present_sql[] =
 static const char facts_sql[] = FAMILY_SQL
     "SELECT CASE WHEN catalog <> 0 THEN " IDENTITY_SQL " END,"
     " chosen.oid IS NOT NULL OR ($4 AND c.relkind = 'p' AND NOT c.relhassubclass),"
-    " family.oid IS NOT NULL,"
+    " family.oid IS NOT NULL, c.oid IN (SELECT unnest($5::oid[]) UNION ALL"
+    "  SELECT pg_partition_ancestors(unnest($5::oid[]))),"
     " CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END,"
     " CASE WHEN k.contypid <> 0 THEN 'pg_type' ELSE 'pg_class' END::regclass::oid,"
     " CASE catalog"
@@ -78,6 +79,7 @@ enum fact {
     FACT_IDENTITY,
     FACT_CHOSEN,
     FACT_IN_FAMILY,
+    FACT_REPLICATED,
     FACT_ROOT,
     FACT_OWNER_CATALOG,
     FACT_OWNER,
@@ -87,7 +89,9 @@ enum fact {
 
 struct schema {
     struct round *round;
-    const char *chosen;     /* the tables that keep their names on the target, as an SQL array */
+    const char *chosen;     /* the tables to copy that keep their names, as an SQL array */
+    const char *others;     /* the same for the tables that are not being copied */
+    bool everything;        /* also what no table needs */
     struct buf missing_sql; /* yields a row if the target lacks one of them */
     struct archive archive;
     struct lookup present; /* a set: the values mean nothing */
@@ -104,24 +108,74 @@ static void add_missing_test(struct schema *schema, const struct table_def *tabl
                sql_literal(arena, sql_qualified(arena, table->root.schema, table->root.name)));
 }
 
+/* The highest number of a step that an earlier schema still owes; 0 if there is none. */
+static int64_t last_step(const struct round *round)
+{
+    int64_t last = 0;
+
+    for (size_t i = 0; i < round->steps.count; i++) {
+        const struct ledger_step *step = &round->steps.steps[i];
+
+        if (step->sql != NULL && step->phase != STEP_RESHAPE && step->number > last) {
+            last = step->number;
+        }
+    }
+    return last;
+}
+
+/* Such a table is there, though perhaps under another name. These steps come last. */
+static bool awaits_reshape(const struct round *round, const struct ledger_table *row)
+{
+    for (size_t i = round->steps.count; i > 0 && round->steps.steps[i - 1].phase == STEP_RESHAPE;
+         i--) {
+        if (round->steps.steps[i - 1].relation == row->relation) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Once the first clone has stored its steps, what the target lacks may have been dropped there. */
+static bool is_first_clone(const struct round *round)
+{
+    for (size_t i = 0; i < round->tables.count; i++) {
+        if (!table_awaits_copy(&round->tables.tables[i]) || round->tables.tables[i].marks > 0) {
+            return false;
+        }
+    }
+    return last_step(round) == 0;
+}
+
 static bool choose_tables(struct schema *schema, struct error *err)
 {
-    const struct table_set *tables = &schema->round->definitions;
-    const struct import_def *def = import_def_parse(schema->round->config, &schema->arena, err);
-    struct buf array = {0};
+    const struct round *round = schema->round;
+    const struct import_def *def = import_def_parse(round->config, &schema->arena, err);
+    struct buf chosen = {0};
+    struct buf others = {0};
 
     if (def == NULL) {
         return false;
     }
     buf_add_text(&schema->missing_sql, "SELECT WHERE false");
-    for (size_t i = 0; i < tables->count; i++) {
-        if (import_def_treatment(def, tables->tables[i]) == TREATMENT_SAME_NAME) {
-            buf_printf(&array, ",%" PRIu32, tables->tables[i]->relation);
-            add_missing_test(schema, tables->tables[i]);
+    for (size_t i = 0; i < round->tables.count; i++) {
+        const struct ledger_table *row = &round->tables.tables[i];
+        const struct table_def *table = table_set_newest(&round->definitions, row->relation);
+
+        if (table == NULL || import_def_treatment(def, table) != TREATMENT_SAME_NAME) {
+            continue;
+        }
+        bool is_chosen = table_awaits_copy(row) && !awaits_reshape(round, row);
+
+        buf_printf(is_chosen ? &chosen : &others, ",%" PRIu32, row->relation);
+        if (is_chosen) {
+            add_missing_test(schema, table);
         }
     }
-    schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&array));
-    buf_free(&array);
+    schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&chosen));
+    schema->others = arena_printf(&schema->arena, "{0%s}", buf_text(&others));
+    schema->everything = round_takes_everything(round) && is_first_clone(round);
+    buf_free(&chosen);
+    buf_free(&others);
     return true;
 }
 
@@ -186,7 +240,8 @@ static struct entry_facts facts_at(struct schema *schema, const PGresult *result
 
     if (pg_bool(result, row, FACT_CHOSEN)) {
         facts.standing = STANDING_CHOSEN;
-    } else if (pg_bool(result, row, FACT_IN_FAMILY)) {
+    } else if (pg_bool(result, row, FACT_IN_FAMILY) ||
+               (facts.present && pg_bool(result, row, FACT_REPLICATED))) {
         facts.standing = STANDING_PARENT;
     }
     return facts;
@@ -195,7 +250,7 @@ static struct entry_facts facts_at(struct schema *schema, const PGresult *result
 static bool read_facts(struct schema *schema, struct error *err)
 {
     const struct archive *archive = &schema->archive;
-    const char *everything = round_takes_everything(schema->round) ? "true" : "false";
+    const char *everything = schema->everything ? "true" : "false";
     struct buf catalogs = {0};
     struct buf oids = {0};
 
@@ -203,11 +258,12 @@ static bool read_facts(struct schema *schema, struct error *err)
         buf_printf(&catalogs, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].catalog);
         buf_printf(&oids, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].oid);
     }
-    PGresult *result = pg_query(
-        schema->round->links.source, facts_sql,
-        PG_PARAMS(schema->chosen, arena_printf(&schema->arena, "{%s}", buf_text(&catalogs)),
-                  arena_printf(&schema->arena, "{%s}", buf_text(&oids)), everything),
-        err);
+    PGresult *result = pg_query(schema->round->links.source, facts_sql,
+                                PG_PARAMS(schema->chosen,
+                                          arena_printf(&schema->arena, "{%s}", buf_text(&catalogs)),
+                                          arena_printf(&schema->arena, "{%s}", buf_text(&oids)),
+                                          everything, schema->others),
+                                err);
     bool succeeded = result != NULL;
 
     schema->facts = ARENA_NEW(&schema->arena, struct entry_facts, archive->count);
@@ -232,7 +288,7 @@ static bool needs_dump(struct schema *schema, bool *needed, struct error *err)
     }
     *needed = PQntuples(missing) > 0;
     PQclear(missing);
-    if (!*needed && round_takes_everything(round)) {
+    if (!*needed && schema->everything) {
         *needed =
             dump_find(PQserverVersion(pg_raw(round->links.source)), &schema->arena, &none) != NULL;
         if (!*needed) {
@@ -250,8 +306,14 @@ static bool store_steps(struct schema *schema, struct error *err)
     if (!read_archive(schema, err) || !read_present(schema, err) || !read_facts(schema, err)) {
         return false;
     }
-    script_build(&schema->archive, schema->facts, round_takes_everything(round), &schema->arena,
-                 &steps);
+    script_build(&schema->archive, schema->facts, schema->everything, &schema->arena, &steps);
+
+    int64_t shift = last_step(round);
+
+    for (size_t i = 0; i < steps.count; i++) {
+        steps.steps[i].number += shift;
+        steps.steps[i].object += shift;
+    }
     log_info("the target's schema needs %zu statements", steps.count);
     return ledger_add_steps(round->target, round->config, &steps, err) &&
            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);

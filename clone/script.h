@@ -7,7 +7,7 @@
 
 enum table_standing {
     STANDING_NONE,   /* it is not to be on the target */
-    STANDING_PARENT, /* a chosen table is its partition, or inherits from it */
+    STANDING_PARENT, /* a chosen table may need it, as its parent or for a foreign key */
     STANDING_CHOSEN,
 };
 

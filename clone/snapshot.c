@@ -122,7 +122,9 @@ bool snapshot_open_table(const struct snapshot *snapshot, struct pg *pg,
     struct arena arena = {0};
     struct buf sql = {0};
 
-    add_begin(&sql, snapshot->name);
+    if (PQtransactionStatus(pg_raw(pg)) == PQTRANS_IDLE) {
+        add_begin(&sql, snapshot->name);
+    }
     add_intact_query(&sql, table, &arena);
 
     PGresult *result = pg_query(pg, buf_text(&sql), PG_NO_PARAMS, err);

@@ -19,8 +19,9 @@ bool snapshot_take(struct links *links, struct arena *arena, struct snapshot *sn
                    struct error *err);
 
 /*
- * Begins a transaction under the snapshot and locks a table. It is not "intact" if it has since
- * been rewritten, truncated, renamed or dropped, or a column has: reading it would give wrong rows.
+ * Locks a table in a transaction under the snapshot, which it begins if need be. It is not "intact"
+ * if it has since been rewritten, truncated, renamed or dropped, or a column has: reading it would
+ * give wrong rows.
  */
 bool snapshot_open_table(const struct snapshot *snapshot, struct pg *pg,
                          const struct table_def *table, bool *intact, struct error *err);

@@ -1,8 +1,6 @@
 /* Runs the statements that the ledger lists, each in one transaction with its deletion. */
 #include "clone/round.h"
 
-#include <sys/param.h>
-
 #include "common/log.h"
 
 static bool forget(struct links *links, const struct ledger_step *step, bool whole_object,
@@ -47,7 +45,11 @@ bool step_run(struct links *links, struct ledger_step *step, struct error *err)
     if (step->phase == STEP_TABLES && error_is_sqlstate(err, "23505")) {
         err->kind = ERROR_RETRY;
     }
-    if (err->kind != ERROR_RETRY) {
+    if (err->kind != ERROR_RETRY && strncmp(step->label, "extension ", strlen("extension ")) == 0) {
+        error_hint(err, "Have the target's administrator install it and run CREATE EXTENSION, and "
+                        "run \"penstock import resume\". To go on without it, run \"penstock init "
+                        "--force\" with --exclude for the tables that need it.");
+    } else if (err->kind != ERROR_RETRY) {
         struct buf deletion = {0};
 
         ledger_add_step_deletion(&deletion, links->config, step, false);
@@ -94,47 +96,65 @@ static bool go_on_without(struct round *round, struct ledger_step *step, struct 
     return forget(&round->links, step, whole_object, "", err);
 }
 
+/* Whether some table, the round's or not, may lack rows or indexes. */
+static bool is_unfinished(const struct round *round)
+{
+    for (size_t i = 0; i < round->tables.count; i++) {
+        const struct ledger_table *table = &round->tables.tables[i];
+
+        if (table_state_is_failed(table->state) || (table->state == TABLE_CLONE && !table->held)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool steps_run(struct round *round, enum step_phase last, struct error *err)
 {
+    bool unfinished = is_unfinished(round);
+
     for (size_t i = 0; i < round->steps.count; i++) {
         struct ledger_step *step = &round->steps.steps[i];
 
-        if (step->sql != NULL && step->phase <= last && !step_run(&round->links, step, err) &&
-            !go_on_without(round, step, err)) {
+        if (step->sql == NULL || step->phase > last || step->phase == STEP_RESHAPE ||
+            (unfinished && step->phase == STEP_INDEXES) || step_run(&round->links, step, err)) {
+            continue;
+        }
+        bool may_wait = unfinished && step->phase == STEP_REST && err->kind != ERROR_RETRY;
+
+        if (!may_wait && !go_on_without(round, step, err)) {
             return false;
         }
     }
     return true;
 }
 
-/* Whether the tables together show one state of the source. */
+/*
+ * Whether the tables together show one state of the source. A cloner that has no table is called
+ * only when they do.
+ */
 static bool tables_are_level(const struct round *round)
 {
-    source_pos lowest = UINT64_MAX;
-    source_pos highest = 0;
+    for (size_t i = 0; round->job_count > 0 && i < round->tables.count; i++) {
+        const struct ledger_table *table = &round->tables.tables[i];
 
-    for (size_t i = 0; i < round->tables.count; i++) {
-        lowest = MIN(lowest, round->tables.tables[i].position);
-        highest = MAX(highest, round->tables.tables[i].position);
+        if (!table_awaits_cloner(table) || table->position != round->tables.tables[0].position) {
+            return false;
+        }
     }
-    return lowest == highest || round->board->progress.position >= highest;
+    return !is_unfinished(round);
 }
 
-/* Between tables that were copied at different positions, a foreign key may not hold yet. */
 bool steps_add_foreign_keys(struct round *round, struct error *err)
 {
-    bool level = tables_are_level(round);
-
+    if (tables_are_level(round)) {
+        return steps_run(round, STEP_FOREIGN_KEYS, err);
+    }
     for (size_t i = 0; i < round->steps.count; i++) {
-        struct ledger_step *step = &round->steps.steps[i];
+        const struct ledger_step *step = &round->steps.steps[i];
 
-        if (step->sql == NULL || step_run(&round->links, step, err)) {
-            continue;
-        }
-        if (!level && error_is_sqlstate(err, "23503")) {
+        if (step->sql != NULL && step->phase == STEP_FOREIGN_KEYS) {
             log_info("%s has to wait for the end of the fixup", step->label);
-        } else if (!go_on_without(round, step, err)) {
-            return false;
         }
     }
     return true;

@@ -67,6 +67,10 @@ void audit_replication(struct audit *audit, struct replication_needs needs);
 /* Fills in "tables". False if that was not possible. */
 bool audit_inspect(struct audit *audit);
 
+/* What stands in the way of publishing a table. "identity_full": it may be given that identity. */
+void audit_new_table(struct audit *audit, const struct source_table *table, const char *role,
+                     bool identity_full);
+
 /* The rights on the source's schemas, and on the tables that await their clone. */
 void audit_source_rights(struct audit *audit);
 

@@ -129,6 +129,27 @@ bool audit_inspect(struct audit *audit)
     return true;
 }
 
+void audit_new_table(struct audit *audit, const struct source_table *table, const char *role,
+                     bool identity_full)
+{
+    struct error err;
+
+    if (table->identity != IDENTITY_USABLE && (!identity_full || table->virtual_columns)) {
+        source_table_explain_identity(table, &err);
+        error_hint(
+            &err, "%s",
+            arena_printf(&audit->arena, "%s\nOr %sleave it out (init has --exclude).", err.hint,
+                         table->virtual_columns ? "" : "have that done with --identity-full, or "));
+        problems_keep(&audit->problems, &err);
+    }
+    if (!table->owned) {
+        error_hint(problems_add(&audit->problems,
+                                "role %s may not publish source table %s, which it does not own",
+                                role, table->display),
+                   "GRANT %s TO %s;", table->owner, role);
+    }
+}
+
 void audit_source_rights(struct audit *audit)
 {
     const char *role = audit_role(audit, audit->ends.source);

@@ -65,8 +65,16 @@ static bool read_ledger(struct check *check, struct error *err)
                           "start over with \"penstock init --name %s --force --replace\".",
                           check->source->name);
     }
-    return ledger_read_tables(pg, check->source, &audit->arena, &audit->states, err) &&
-           ledger_may_replace(pg, check->source, &check->may_replace, err);
+    if (!ledger_read_tables(pg, check->source, &audit->arena, &audit->states, err)) {
+        return false;
+    }
+    check->may_replace = audit->states.may_replace;
+    for (size_t i = 0; i < audit->states.count; i++) {
+        const struct ledger_table *table = &audit->states.tables[i];
+
+        check->may_replace |= table->state == TABLE_CLONE && table->marks > 0;
+    }
+    return true;
 }
 
 static size_t count_uncloned(const struct ledger_tables *states)

@@ -67,7 +67,7 @@ static bool install_ledger(struct init *init, struct error *err)
     return ledger_write_tables(target, source, audit->states.tables, audit->states.count, err) &&
            (init->old == NULL || !init->clone ||
             ledger_inherit_steps(target, source, init->old, err)) &&
-           (!init->replace || ledger_permit_replace(target, source, err)) &&
+           (!init->replace || ledger_permit_replace(target, source, true, err)) &&
            (init->clone ||
             ledger_claim_targets(target, source, audit->targets, audit->target_count, err));
 }

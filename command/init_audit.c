@@ -68,32 +68,6 @@ static void audit_omission(struct audit *audit, const struct source_table *table
                "%s", omissions[table->omission].remedy);
 }
 
-static void audit_identity(struct init *init, const struct source_table *table)
-{
-    struct error err;
-
-    if (table->identity == IDENTITY_USABLE || (init->identity_full && !table->virtual_columns)) {
-        return;
-    }
-    source_table_explain_identity(table, &err);
-    error_hint(
-        &err, "%s",
-        arena_printf(&init->arena, "%s\nOr %sleave it out with --exclude.", err.hint,
-                     table->virtual_columns ? "" : "have init do that with --identity-full, or "));
-    problems_keep(&init->audit.problems, &err);
-}
-
-static void audit_chosen(struct init *init, const struct source_table *table, const char *role)
-{
-    audit_identity(init, table);
-    if (!table->owned) {
-        error_hint(problems_add(&init->audit.problems,
-                                "role %s may not publish source table %s, which it does not own",
-                                role, table->display),
-                   "GRANT %s TO %s;", table->owner, role);
-    }
-}
-
 /* Lists the chosen tables in the state that they will start in. */
 static void audit_tables(struct init *init)
 {
@@ -109,7 +83,7 @@ static void audit_tables(struct init *init)
             audit_omission(audit, table);
             continue;
         }
-        audit_chosen(init, table, role);
+        audit_new_table(audit, table, role, init->identity_full);
         states->tables[states->count++] = (struct ledger_table){
             .relation = table->relation,
             .name = table->name,

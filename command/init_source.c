@@ -1,69 +1,15 @@
-/*
- * The changes that init makes on the source.
- *
- * Applications go on working meanwhile, so no lock that stops them is waited for long, and no table
- * is in the publication while it lacks an identity.
- */
+/* The changes that init makes on the source. */
 #include "command/init.h"
 
-#include <stdlib.h>
-
 #include "capture/pg_catalog_sql.h"
+#include "capture/pg_publish.h"
 #include "command/interrupt.h"
 
-#define SQLSTATE_LOCK_TIMEOUT "55P03"
-#define SQLSTATE_DEADLOCK "40P01"
 #define SQLSTATE_NO_FREE_SLOT "53400"
 
-/*
- * For SHARE UPDATE EXCLUSIVE, which holds up no query. Long enough for the server to make an
- * autovacuum worker give way.
- */
-#define WAIT_FOR_MILD_LOCK "SET LOCAL lock_timeout = '2s';"
-
-/* For ACCESS EXCLUSIVE, behind which every query on the table queues. */
-#define WAIT_FOR_FULL_LOCK "SET LOCAL lock_timeout = '100ms';"
-
 enum {
-    LOCK_PATIENCE_MS = 10000,
-    LOCK_PAUSE_MS = 400,
-    TABLES_AT_ONCE = 500, /* each takes a place in the server's lock table until the commit */
     FAILOVER_VERSION = 170000,
 };
-
-/* Several statements in one query are one transaction. */
-static bool run_with_retries(struct pg *pg, const char *sql, struct error *err)
-{
-    int64_t deadline_ms = clock_steady_ms() + LOCK_PATIENCE_MS;
-
-    while (!pg_run(pg, sql, PG_NO_PARAMS, err)) {
-        if (!error_is_sqlstate(err, SQLSTATE_LOCK_TIMEOUT) &&
-            !error_is_sqlstate(err, SQLSTATE_DEADLOCK)) {
-            return false;
-        }
-        if (clock_steady_ms() > deadline_ms) {
-            error_set(err, ERROR_RETRY, "another session holds a lock");
-            return error_hint(err, "Find it in the source's pg_locks, and try again when its "
-                                   "transaction has ended.");
-        }
-        clock_sleep_ms(LOCK_PAUSE_MS);
-    }
-    return true;
-}
-
-static bool set_identity(struct pg *pg, const struct source_table *table, const char *clause,
-                         struct error *err)
-{
-    char *sql = memory_printf(WAIT_FOR_MILD_LOCK
-                              "LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE;" WAIT_FOR_FULL_LOCK
-                              "ALTER TABLE ONLY %s REPLICA IDENTITY %s",
-                              table->sql_name, table->sql_name, clause);
-    bool done = run_with_retries(pg, sql, err);
-
-    free(sql);
-    return done || error_context(err, "could not set the replica identity of source table %s",
-                                 table->display);
-}
 
 bool init_alter_identities(struct init *init, struct error *err)
 {
@@ -75,7 +21,8 @@ bool init_alter_identities(struct init *init, struct error *err)
         if (!table->chosen || table->identity == IDENTITY_USABLE) {
             continue;
         }
-        if (!interrupt_check(err) || !set_identity(init->audit.ends.source, table, "FULL", err)) {
+        if (!interrupt_check(err) ||
+            !pg_publish_identity(init->audit.ends.source, table, "FULL", err)) {
             return false;
         }
         *ARRAY_PUSH(init->altered, init->altered_count) = table;
@@ -95,7 +42,7 @@ void init_restore_identities(struct init *init, struct problems *left)
     for (size_t i = 0; i < init->altered_count; i++) {
         const struct source_table *table = init->altered[i];
 
-        if (pg == NULL || !set_identity(pg, table, table->identity_clause, &err)) {
+        if (pg == NULL || !pg_publish_identity(pg, table, table->identity_clause, &err)) {
             error_hint(problems_add(left, "source table %s is left with replica identity FULL: %s",
                                     table->display, err.message),
                        "ALTER TABLE %s REPLICA IDENTITY %s;", table->sql_name,
@@ -103,25 +50,6 @@ void init_restore_identities(struct init *init, struct problems *left)
         }
     }
     pg_close(pg);
-}
-
-/* Publishes the next few chosen tables, and moves *next past them. */
-static bool publish_some(struct init *init, size_t *next, struct error *err)
-{
-    const struct source_tables *tables = &init->audit.tables;
-    struct buf sql = {0};
-    size_t added = 0;
-
-    buf_printf(&sql, WAIT_FOR_MILD_LOCK "ALTER PUBLICATION %s ADD TABLE", init->source->slot);
-    for (; *next < tables->count && added < TABLES_AT_ONCE; (*next)++) {
-        if (tables->tables[*next].chosen) {
-            buf_printf(&sql, "%s ONLY %s", added++ > 0 ? "," : "", tables->tables[*next].sql_name);
-        }
-    }
-    bool done = added == 0 || run_with_retries(init->audit.ends.source, buf_text(&sql), err);
-
-    buf_free(&sql);
-    return done;
 }
 
 bool init_publish(struct init *init, struct error *err)
@@ -134,7 +62,8 @@ bool init_publish(struct init *init, struct error *err)
     bool done = pg_run(pg, sql, PG_NO_PARAMS, err);
 
     for (size_t next = 0; done && next < init->audit.tables.count;) {
-        done = interrupt_check(err) && publish_some(init, &next, err);
+        done = interrupt_check(err) &&
+               pg_publish_some(pg, init->source, &init->audit.tables, &next, err);
     }
     /* Changes nothing but the row's age: reception takes a newer membership for a gap. */
     sql =

@@ -79,6 +79,36 @@ static enum outlook judge_sync_group(const struct board *board, const struct boa
     return OUTLOOK_MOVING;
 }
 
+/* The other tables get as far as they can first, because "run --once" ends with this. */
+static enum outlook judge_tables(const struct board_source *shown, struct goal goal,
+                                 struct error *why)
+{
+    if (shown->progress.position < goal.position) {
+        return OUTLOOK_MOVING;
+    }
+    struct table_tally tally = board_tally(shown);
+    uint32_t failed = tally.in_state[TABLE_LOAD_FAILED] + tally.in_state[TABLE_INDEX_FAILED];
+
+    /* Once more, since import may have gone back for a table that has just left the clone. */
+    if (failed == 0 || tally.in_state[TABLE_CLONE] + tally.in_state[TABLE_FIXUP] > 0 ||
+        shown->progress.position < goal.position) {
+        return OUTLOOK_MOVING;
+    }
+    for (uint32_t i = 0; i < tally.total; i++) {
+        const struct board_table *table = &shown->tables[i];
+
+        if (table_state_is_failed(table->state)) {
+            board_table_failure(table, why);
+            error_context(why, "table %s is in %s", table->name, table_state_name(table->state));
+            if (failed > 1) {
+                error_detail(why, "and %u more: \"penstock status\" shows them", failed - 1);
+            }
+            return OUTLOOK_STUCK;
+        }
+    }
+    return OUTLOOK_MOVING;
+}
+
 static enum outlook judge_import(const struct board_source *shown,
                                  const struct source_config *source, struct goal goal,
                                  struct error *why)
@@ -93,6 +123,8 @@ static enum outlook judge_import(const struct board_source *shown,
         outlook = OUTLOOK_STUCK;
     } else if (state == IMPORT_PAUSED) {
         outlook = judge_pause(shown, source, goal, why);
+    } else {
+        outlook = judge_tables(shown, goal, why);
     }
     return outlook == OUTLOOK_STUCK && order_pending ? OUTLOOK_DOUBTFUL : outlook;
 }

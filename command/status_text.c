@@ -3,6 +3,7 @@
 
 #include "command/figure.h"
 #include "command/status_text.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 enum {
@@ -177,36 +178,49 @@ static void add_lanes(struct buf *out, const struct board_source *shown)
     }
 }
 
-static void add_rows(struct buf *out, uint64_t copied, uint64_t expected)
+/* One line for all, and then the tables that are being read. */
+static void add_clone(struct buf *out, const struct board_source *shown, wall_time_us now)
 {
-    buf_add_text(out, count_text(copied).text);
-    if (expected > copied) {
-        buf_printf(out, " of about %s rows (%" PRIu64 "%%)\n", count_text(expected).text,
-                   copied * 100 / expected);
-    } else {
-        buf_add_text(out, " rows\n");
-    }
-}
+    struct clone_progress all = progress_of_clone(shown);
 
-static void add_clone(struct buf *out, const struct board_source *shown,
-                      const struct table_tally *tally)
-{
     add_label(out, "clone");
-    add_rows(out, tally->rows_copied, tally->rows_expected);
-    for (uint32_t i = 0, listed = 0; i < tally->total && listed < MAX_LISTED_TABLES; i++) {
+    progress_add_text(out, &all, now);
+    buf_add_char(out, '\n');
+    for (uint32_t i = 0, listed = 0; i < shown->import.table_count && listed < MAX_LISTED_TABLES;
+         i++) {
         const struct board_table *table = &shown->tables[i];
+        struct clone_progress one = progress_of_table(table);
 
-        if (table->state == TABLE_CLONE && table->rows_copied > 0) {
+        if (table->state == TABLE_CLONE && one.began_at != 0 &&
+            one.rows_copied < one.rows_expected) {
             add_label(out, "");
-            add_name(out, table->name, sizeof(table->name));
+            progress_add_text(out, &one, now);
             buf_add_text(out, ": ");
-            add_rows(out, table->rows_copied, table->rows_expected);
+            add_name(out, table->name, sizeof(table->name));
+            buf_add_char(out, '\n');
             listed++;
         }
     }
 }
 
-static void add_tables(struct buf *out, const struct board_source *shown)
+static void add_failed_tables(struct buf *out, const struct board_source *shown, size_t *count)
+{
+    struct error err;
+
+    for (uint32_t i = 0; i < shown->import.table_count; i++) {
+        const struct board_table *table = &shown->tables[i];
+
+        if (table_state_is_failed(table->state) && (*count)++ < MAX_LISTED_FAULTS) {
+            buf_printf(out, "\n" RED "%s: table ", shown->name);
+            add_name(out, table->name, sizeof(table->name));
+            buf_printf(out, " is in %s" PLAIN, table_state_name(table->state));
+            board_table_failure(table, &err);
+            text_add_error(out, "", &err);
+        }
+    }
+}
+
+static void add_tables(struct buf *out, const struct board_source *shown, wall_time_us now)
 {
     struct table_tally tally = board_tally(shown);
     const char *separator = "";
@@ -221,7 +235,7 @@ static void add_tables(struct buf *out, const struct board_source *shown)
     }
     buf_add_text(out, tally.total == 0 ? "not read from the target yet\n" : "\n");
     if (tally.in_state[TABLE_CLONE] > 0) {
-        add_clone(out, shown, &tally);
+        add_clone(out, shown, now);
     }
 }
 
@@ -252,6 +266,7 @@ static void add_faults(struct buf *out, const struct status_report *report)
             buf_printf(out, "\n%s: waits for source \"%s\", which holds their sync group back\n",
                        shown->name, report->sources[i].holder->name);
         }
+        add_failed_tables(out, shown, &count);
     }
     for (size_t i = 0; i < report->source_count; i++) {
         const struct board_source *shown = report->sources[i].shown;
@@ -273,7 +288,7 @@ static void add_details(struct buf *out, const struct status_source *source, wal
     add_queue(out, source);
     add_stages(out, source);
     add_lanes(out, source->shown);
-    add_tables(out, source->shown);
+    add_tables(out, source->shown, now);
 }
 
 #define ROW_FORMAT "%s%-16s %11s %8s %-11s %-9s %10s  %s" PLAIN "\n"

@@ -8,6 +8,7 @@
 
 #include "capture/pg_event.h"
 #include "command/outlook.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "master/control.h"
 #include "queue/record.h"
@@ -53,15 +54,16 @@ static void show_progress(struct waiting *waiting)
     erase_progress(waiting);
     for (size_t i = 0; i < waiting->count && !waiting->progress_shown; i++) {
         const struct board_source *shown = waiting->sources[i].shown;
+        struct clone_progress progress = progress_of_clone(shown);
+        struct buf line = {0};
 
-        if (shown->import.state == IMPORT_CLONING) {
-            struct table_tally tally = board_tally(shown);
-
-            (void)fprintf(stderr, "cloning %s: %" PRIu32 " of %" PRIu32 " tables, %" PRIu64 " rows",
-                          shown->name, tally.total - tally.in_state[TABLE_CLONE], tally.total,
-                          tally.rows_copied);
+        if (progress.tables > 0) {
+            progress_add_text(&line, &progress, clock_wall_us());
+            /* Not wrapped, and left with the cursor in front, so that a log line overwrites it. */
+            (void)fprintf(stderr, "\033[?7l%s: cloning %s\033[?7h\r", shown->name, buf_text(&line));
             waiting->progress_shown = true;
         }
+        buf_free(&line);
     }
 }
 
@@ -272,7 +274,8 @@ const struct command command_wait = {
     .description =
         "Returns when all that the source had committed at the call is visible on the target and "
         "every table is tracking. To find that place it commits a marker on the source.\n\n"
-        "Rather than hang, it exits 4 with the reason if reception or import has failed or import "
+        "Rather than hang, it exits 4 with the reason if reception, import or a table has failed "
+        "or import "
         "is paused, and 3 if the server is not running.",
     .options =
         (const struct command_option[]){

@@ -65,6 +65,23 @@ void board_fault_set(struct board_fault *fault, const struct error *err)
     write_fault(fault, same ? fault->since : clock_wall_us(), err);
 }
 
+void board_table_failure(const struct board_table *table, struct error *err)
+{
+    char reason[sizeof(table->reason) + 1] = {0};
+
+    memcpy(reason, table->reason, sizeof(table->reason));
+
+    int length = (int)strcspn(reason, "\n");
+
+    if (length == 0) {
+        error_set(err, ERROR_OPERATOR, "\"penstock clone\" has not finished adding it");
+        error_hint(err, "Run \"penstock clone TABLE\" again.");
+        return;
+    }
+    error_set(err, ERROR_OPERATOR, "%.*s", length, reason);
+    error_hint(err, "%s", reason + length + (reason[length] != '\0'));
+}
+
 void board_fault_clear(struct board_fault *fault)
 {
     if (fault->since != 0) {
@@ -156,6 +173,8 @@ const char *table_state_name(enum table_state state)
 {
     static const char *const names[] = {
         [TABLE_CLONE] = "clone",
+        [TABLE_LOAD_FAILED] = "load_failed",
+        [TABLE_INDEX_FAILED] = "index_failed",
         [TABLE_FIXUP] = "fixup",
         [TABLE_TRACKING] = "tracking",
     };

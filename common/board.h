@@ -21,6 +21,7 @@ enum {
     MAX_TABLES = 100000, /* per source */
     SOURCE_NAME_SIZE = 32,
     TABLE_NAME_SIZE = 264,
+    TABLE_REASON_SIZE = 1024,
 };
 
 enum role {
@@ -66,6 +67,8 @@ enum import_method {
 
 enum table_state {
     TABLE_CLONE,
+    TABLE_LOAD_FAILED,  /* it keeps the rows that it had, and its changes are skipped */
+    TABLE_INDEX_FAILED, /* it has its rows, and its changes are imported */
     TABLE_FIXUP,
     TABLE_TRACKING,
 };
@@ -134,7 +137,10 @@ struct board_progress {
 /* Written by the definition server, or by the cloner while it runs. */
 struct board_table {
     char name[TABLE_NAME_SIZE];
+    _Atomic uint32_t relation;
     _Atomic enum table_state state;
+    char reason[TABLE_REASON_SIZE]; /* for a failed state: the message, a newline and the hint */
+    _Atomic wall_time_us began_at;  /* when its copy did; 0 if it has not */
     _Atomic uint64_t rows_copied;
     _Atomic uint64_t rows_expected; /* an estimate; 0 if there is none */
 };
@@ -159,6 +165,7 @@ struct order {
     txn_number pause_after;     /* if paused by an event, its transaction; otherwise 0 */
     txn_number resumable_after; /* only a later event can end the pause */
     wall_time_us resume_at;     /* when the pause ends by itself; 0 for never */
+    bool has_marks;             /* tables have been marked for a clone since the last order */
 };
 
 /* Written by the master. Use board_order_set and board_order_get. */
@@ -200,6 +207,9 @@ struct board *board_attach(int fd, struct error *err);
 const struct board_source *board_holder(const struct board *board,
                                         const struct board_source *source);
 
+/* The reason for a table's failed state, as an error. */
+void board_table_failure(const struct board_table *table, struct error *err);
+
 /* Showing the error that is already on show keeps its time. */
 void board_fault_set(struct board_fault *fault, const struct error *err);
 void board_fault_clear(struct board_fault *fault);
@@ -227,5 +237,10 @@ const char *receiver_state_name(enum receiver_state state);
 const char *import_state_name(enum import_state state);
 const char *import_method_name(enum import_method method);
 const char *table_state_name(enum table_state state);
+
+static inline bool table_state_is_failed(enum table_state state)
+{
+    return state == TABLE_LOAD_FAILED || state == TABLE_INDEX_FAILED;
+}
 
 #endif

@@ -21,7 +21,7 @@ enum message_kind {
 
     /* Between a definition server and the master. */
     MESSAGE_SPAWN,   /* spawn, and the new process's end of a channel */
-    MESSAGE_DISMISS, /* kill all that I had spawned */
+    MESSAGE_DISMISS, /* spawn: kill my cloner, or my importer and its SQL processes */
     MESSAGE_ORDER,   /* order: events or the clock have changed what import should do */
     MESSAGE_LOOK,    /* the board has news for you */
 
@@ -46,6 +46,7 @@ enum import_request {
     REQUEST_RESUME,
     REQUEST_TRANSACTION,
     REQUEST_TABLE,
+    REQUEST_CLONE, /* the ledger has new marks */
 };
 
 enum run_end {

@@ -176,6 +176,18 @@ bool pg_run(struct pg *pg, const char *sql, struct pg_params params, struct erro
     return succeeded;
 }
 
+bool pg_begin_trial(struct pg *pg, bool *nested, struct error *err)
+{
+    *nested = PQtransactionStatus(pg_raw(pg)) != PQTRANS_IDLE;
+    return pg_run(pg, *nested ? "SAVEPOINT trial" : "BEGIN ISOLATION LEVEL REPEATABLE READ",
+                  PG_NO_PARAMS, err);
+}
+
+bool pg_end_trial(struct pg *pg, bool nested, struct error *err)
+{
+    return pg_run(pg, nested ? "ROLLBACK TO trial; RELEASE trial" : "ROLLBACK", PG_NO_PARAMS, err);
+}
+
 bool pg_copy_put(struct pg *pg, struct slice data, struct error *err)
 {
     for (size_t sent = 0; sent < data.length; sent += COPY_PIECE_BYTES) {

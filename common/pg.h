@@ -64,6 +64,10 @@ struct pg_params {
 PGresult *pg_query(struct pg *pg, const char *sql, struct pg_params params, struct error *err);
 bool pg_run(struct pg *pg, const char *sql, struct pg_params params, struct error *err);
 
+/* Enclose work that is undone again: in a transaction with one snapshot, or else a savepoint. */
+bool pg_begin_trial(struct pg *pg, bool *nested, struct error *err);
+bool pg_end_trial(struct pg *pg, bool nested, struct error *err);
+
 /* Waits for the next result; *result is NULL when the command has no more. Status is unchecked. */
 bool pg_next_result(struct pg *pg, PGresult **result, struct error *err);
 

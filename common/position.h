@@ -7,6 +7,8 @@
 /* A place in the source's log. For PostgreSQL it is an LSN. */
 typedef uint64_t source_pos;
 
+#define SOURCE_POS_NEVER UINT64_MAX
+
 #define SOURCE_POS_FORMAT "%X/%X"
 #define SOURCE_POS_ARGS(position) (unsigned)((position) >> 32), (unsigned)((position)&UINT32_MAX)
 

@@ -135,6 +135,7 @@ struct source_config {
     int64_t event_codes[EVENT_ACTION_COUNT]; /* 0 for none */
     struct schedule_config schedule;
     int64_t clone_jobs; /* never 0: the default is by cores */
+    int64_t clone_max_bad_rows;
 
     const char *definition_path;  /* sources/NAME.def */
     struct slice definition;      /* its bytes; empty if there is no such file */

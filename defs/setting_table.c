@@ -211,7 +211,9 @@ static const struct setting schedule_settings[] = {
 
 static const struct setting clone_settings[] = {
     {"jobs", BY_CORES, SOURCE(clone_jobs), .most = 64,
-     .help = "How many tables are copied at once; auto goes by the cores."},
+     .help = "How many copies and index builds run at once; auto goes by the cores."},
+    {"max_bad_rows", SETTING_NUMBER, SOURCE(clone_max_bad_rows), .preset = "0", .most = 1000000,
+     .help = "How many rows of a table the target may refuse. They go to data/NAME/discards/."},
     {0},
 };
 
@@ -247,7 +249,7 @@ const struct section setting_sections[] = {
     {"schedule", .alias = "scheduling", .home = HOME_SOURCE, .settings = schedule_settings,
      .help = "When import runs. By default it runs all the time; reception always does."},
     {"clone", .home = HOME_SOURCE, .settings = clone_settings,
-     .help = "The first copy of each table."},
+     .help = "How tables are copied."},
     {"stream", .home = HOME_SOURCE, .settings = stream_settings, .internal = true,
      .help = "Written by init. Do not change it."},
     {0},

@@ -48,19 +48,19 @@ bool crew_hire_cloner(struct crew *crew, struct error *err)
     return hire_worker(crew, &crew->cloner, ROLE_CLONER, err);
 }
 
-struct message crew_hear(struct crew *crew, struct error *err)
+struct message crew_hear(struct crew *crew, enum role *from, struct error *err)
 {
-    bool cloner = crew->cloner.watch != NULL && channel_ready(crew->cloner.channel, 0);
+    bool cloner = crew_has_cloner(crew) && channel_ready(crew->cloner.channel, 0);
     struct message message;
     struct enclosure enclosure;
 
+    *from = cloner ? ROLE_CLONER : ROLE_IMPORTER;
     if (channel_receive(cloner ? crew->cloner.channel : crew->importer.channel, &message,
                         &enclosure)) {
         *err = enclosure.error;
         return message;
     }
-    error_set(err, ERROR_RETRY, "the %s has ended",
-              role_name(cloner ? ROLE_CLONER : ROLE_IMPORTER));
+    error_set(err, ERROR_RETRY, "the %s has ended", role_name(*from));
     return (struct message){.kind = MESSAGE_ENDED, .ending = {.why = RUN_FAILED}};
 }
 
@@ -78,10 +78,11 @@ static void see_off(struct worker *worker)
     }
 }
 
-void crew_dismiss(struct crew *crew)
+void crew_dismiss(struct crew *crew, enum role role)
 {
-    channel_send(crew->master, (struct message){.kind = MESSAGE_DISMISS});
-    see_off(&crew->importer);
-    see_off(&crew->cloner);
-    crew->lane_count = 0;
+    channel_send(crew->master, (struct message){.kind = MESSAGE_DISMISS, .spawn = {.role = role}});
+    see_off(role == ROLE_CLONER ? &crew->cloner : &crew->importer);
+    if (role == ROLE_IMPORTER) {
+        crew->lane_count = 0;
+    }
 }

@@ -1,7 +1,7 @@
 /*
  * The processes that work for a definition server: the master spawns them on request.
  *
- * Each serves once. However a run or a clone ends, the whole crew is dismissed and a new one is
+ * Each serves once. However a run or a clone ends, its processes are dismissed and new ones are
  * hired, so no process ever has to find its way back to a clean state.
  */
 #ifndef DEFSERVER_CREW_H
@@ -30,10 +30,15 @@ struct crew {
 bool crew_hire(struct crew *crew, uint32_t lane_count, struct error *err);
 bool crew_hire_cloner(struct crew *crew, struct error *err);
 
-/* What the importer or the cloner had to say at its end. A death is a RUN_FAILED to retry. */
-struct message crew_hear(struct crew *crew, struct error *err);
+static inline bool crew_has_cloner(const struct crew *crew)
+{
+    return crew->cloner.watch != NULL;
+}
 
-/* Returns when the importer and the cloner are gone, and so can no longer write on the board. */
-void crew_dismiss(struct crew *crew);
+/* What the importer or the cloner had to say at its end. A death is a RUN_FAILED to retry. */
+struct message crew_hear(struct crew *crew, enum role *from, struct error *err);
+
+/* Returns when the importer or the cloner is gone, and so can no longer write on the board. */
+void crew_dismiss(struct crew *crew, enum role role);
 
 #endif

@@ -84,6 +84,9 @@ static void read_order(struct defserver *self)
         self->failed = false;
         self->retry_at_ms = 0;
         self->schedule.failed = false;
+        self->place_known = self->place_known && !self->order.has_marks;
+        self->cloning.retries = true;
+        self->run.outdated |= self->order.has_marks || self->cloning.has_failures;
         resting_leave(self);
     }
 }
@@ -91,14 +94,9 @@ static void read_order(struct defserver *self)
 static void look(struct defserver *self)
 {
     read_order(self);
+    cloning_look(self);
     if (self->activity == ACTIVITY_RUNNING) {
         running_look(self);
-    } else if (self->activity == ACTIVITY_CLONING) {
-        if (defserver_is_held(self) || defserver_is_paused(self)) {
-            running_abandon(self);
-        } else {
-            defserver_show(self, IMPORT_CLONING);
-        }
     }
     if (self->activity == ACTIVITY_RESTING && !self->awaits_order) {
         resting_look(self);
@@ -136,9 +134,10 @@ static void on_crew(void *context)
 {
     struct defserver *self = context;
     struct error err;
-    struct message ending = crew_hear(&self->crew, &err);
+    enum role from = ROLE_IMPORTER;
+    struct message ending = crew_hear(&self->crew, &from, &err);
 
-    running_end(self, &ending, &err);
+    (from == ROLE_CLONER ? cloning_end : running_end)(self, &ending, &err);
     defserver_look(self);
 }
 

@@ -1,4 +1,4 @@
-/* Begins a run or a clone, watches over it, and draws the conclusions from its end. */
+/* Begins a run, watches over it, and draws the conclusions from its end. */
 #include "defserver/state.h"
 
 #include <inttypes.h>
@@ -10,9 +10,8 @@
 #include "plan/unimported.h"
 
 enum {
-    PROGRESS_POLL_MS = 10, /* only while tables are in fixup, or a run nears its end */
-    FIXUP_RETRY_MS = 1000,
-    PATIENCE_MS = 5000, /* with a single lane that has been asked to finish */
+    PROGRESS_POLL_MS = 10, /* only while a run nears its end */
+    PATIENCE_MS = 5000,    /* with a single lane that has been asked to finish */
 };
 
 static void show_lanes(struct defserver *self, const struct run *run)
@@ -66,6 +65,9 @@ static bool begin_run(struct defserver *self, struct targets *targets, struct er
     struct run run = {
         .method = self->order.method, .limit = TXN_UNLIMITED, .heard = self->order.heard};
     struct buf survey = {0};
+
+    cloning_prepare_run(targets, &run);
+
     bool begun =
         prepare_run(targets, &run, &survey, err) && launch(self, &run, buf_slice(&survey), err);
 
@@ -84,22 +86,16 @@ bool running_begin(struct defserver *self, struct error *err)
         self->schedule.began_at = clock_wall_us();
     }
     self->schedule.failed = false;
+    self->run.outdated = false;
     if (!config_check_sync_group(self->all, self->config, err) ||
         !stoppage_clear(self->config, err) || !unimported_mend(self->config, err)) {
         return false;
     }
-    bool begun = targets_open(&targets, self->config, err);
+    bool may_run = true;
+    bool begun = targets_open(&targets, self->config, err) &&
+                 cloning_begin(self, &targets, &may_run, err) &&
+                 (!may_run || begin_run(self, &targets, err));
 
-    if (begun) {
-        self->place = targets.earliest;
-        targets_show(&targets, self->board);
-        if (targets_need_clone(&targets)) {
-            begun = crew_hire_cloner(&self->crew, err);
-            self->activity = begun ? ACTIVITY_CLONING : ACTIVITY_RESTING;
-        } else {
-            begun = begin_run(self, &targets, err);
-        }
-    }
     targets_close(&targets);
     return begun;
 }
@@ -157,19 +153,6 @@ static bool is_deserted(struct defserver *self)
            holder->import.state != IMPORT_STARTING;
 }
 
-static void watch_fixup(struct defserver *self)
-{
-    struct error err;
-
-    if (self->run.next_fixup != 0 && self->board->progress.position >= self->run.next_fixup &&
-        !targets_finish_fixup(self->config, self->board, &self->run.next_fixup, &err)) {
-        log_error(&err);
-        defserver_wake_in(self, FIXUP_RETRY_MS);
-    } else if (self->run.next_fixup != 0) {
-        defserver_wake_in(self, PROGRESS_POLL_MS);
-    }
-}
-
 /* A scheduled run takes what the source had when it began, as far as reception can tell. */
 static bool has_caught_up(struct defserver *self)
 {
@@ -183,7 +166,7 @@ static bool has_caught_up(struct defserver *self)
         self->run.goal = MIN(self->run.goal, reception->position);
     }
     defserver_wake_in(self, PROGRESS_POLL_MS);
-    return self->run.goal != 0 && self->run.next_fixup == 0 &&
+    return self->run.goal != 0 && self->run.next_fixup == 0 && !crew_has_cloner(&self->crew) &&
            self->board->progress.position >= self->run.goal;
 }
 
@@ -191,13 +174,15 @@ void running_look(struct defserver *self)
 {
     enum stop_mode stopping = self->process->board->stopping;
 
+    cloning_watch_fixup(self);
     if (self->in_period && schedule_is_periodic(&self->config->schedule) && stopping == STOP_NONE &&
         !self->process->board->runs_once && has_caught_up(self)) {
         self->in_period = false;
         self->schedule.ended_at = clock_wall_us();
     }
     if (defserver_is_held(self) || defserver_is_paused(self) || !self->in_period ||
-        self->order.method != self->run.method || self->run.abandon_at_ms != 0) {
+        self->order.method != self->run.method || self->run.outdated ||
+        self->run.abandon_at_ms != 0) {
         finish_now(self);
         return;
     }
@@ -209,11 +194,6 @@ void running_look(struct defserver *self)
     if (self->run.limit == TXN_UNLIMITED || self->order.paused) {
         defserver_show(self, IMPORT_RUNNING);
     }
-    watch_fixup(self);
-    /* The fixup has handed the tables back to the clone, for its foreign keys. */
-    if (self->board->import.table_count > 0 && self->board->tables[0].state == TABLE_CLONE) {
-        finish_now(self);
-    }
     if (stopping == STOP_DRAIN && !self->run.finishing && self->board->pids[ROLE_RECEIVER] == 0) {
         finish(self, self->board->reception.last);
     }
@@ -221,7 +201,7 @@ void running_look(struct defserver *self)
 
 void running_abandon(struct defserver *self)
 {
-    crew_dismiss(&self->crew);
+    crew_dismiss(&self->crew, ROLE_IMPORTER);
     self->activity = ACTIVITY_RESTING;
     self->place_known = false;
     self->board->progress.starved_at = 0;
@@ -273,7 +253,7 @@ void running_end(struct defserver *self, const struct message *ending, const str
     enum run_end why = ending->ending.why;
 
     if (why == RUN_FINISHED && was_running) {
-        watch_fixup(self);
+        cloning_watch_fixup(self);
     }
     running_abandon(self);
     if (why == RUN_FAILED && (was_running || !(self->failed || defserver_is_paused(self)))) {

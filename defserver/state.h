@@ -12,10 +12,12 @@
 #include "defs/schedule.h"
 #include "defserver/crew.h"
 #include "defserver/events.h"
+#include "defserver/targets.h"
+#include "plan/run.h"
 
 enum activity {
     ACTIVITY_RESTING,
-    ACTIVITY_CLONING,
+    ACTIVITY_CLONING, /* and nothing else: a cloner may also work beside the other two */
     ACTIVITY_RUNNING,
 };
 
@@ -25,8 +27,16 @@ struct active_run {
     txn_number limit;
     bool finishing;
     int64_t abandon_at_ms; /* 0 for never */
-    source_pos next_fixup; /* 0 if all tables are tracking */
+    bool outdated;         /* the tables' states have changed, so another has to take over */
+    source_pos next_fixup; /* 0 if no table is in fixup */
     source_pos goal;       /* of a scheduled run; 0 until it is known */
+};
+
+struct cloning {
+    bool retries;      /* the failed tables are due another attempt */
+    bool has_failures; /* as of the last look at the ledger */
+    struct backoff backoff;
+    int64_t rehire_at_ms; /* after a cloner has failed beside import; otherwise 0 */
 };
 
 struct defserver {
@@ -45,6 +55,7 @@ struct defserver {
 
     enum activity activity;
     struct active_run run;
+    struct cloning cloning;
     bool failed;              /* until the next order */
     bool drained;             /* or stopped at an event: the stop's condition has been met */
     txn_number passed;        /* import has got this far, or as near as its sync group lets it */
@@ -73,6 +84,17 @@ void defserver_show(struct defserver *self, enum import_state state);
 bool defserver_is_held(const struct defserver *self);
 bool defserver_is_leaving(const struct defserver *self);
 bool defserver_is_paused(const struct defserver *self);
+
+/*
+ * cloning.c. The first goes before each run: it hands tables to the cloner and takes them back. It
+ * clears "may_run" if the cloner is to work alone, or import is to pause.
+ */
+bool cloning_begin(struct defserver *self, struct targets *targets, bool *may_run,
+                   struct error *err);
+void cloning_prepare_run(struct targets *targets, struct run *run);
+void cloning_look(struct defserver *self);
+void cloning_watch_fixup(struct defserver *self);
+void cloning_end(struct defserver *self, const struct message *ending, const struct error *err);
 
 /* resting.c */
 void resting_look(struct defserver *self);

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "common/lookup.h"
 #include "common/sql.h"
 
 static struct pg *connect_to(const struct source_config *config, size_t endpoint,
@@ -121,73 +122,135 @@ void targets_close(struct targets *targets)
     arena_free(&targets->arena);
 }
 
+static void show_table(const struct ledger_table *table, struct board_table *shown,
+                       struct arena *arena)
+{
+    const char *name = sql_display(arena, table->name.schema, table->name.name);
+
+    if (strcmp(shown->name, name) != 0) {
+        (void)snprintf(shown->name, sizeof(shown->name), "%s", name);
+    }
+    /* Such a table has yet to catch up, which nobody who waits for it could tell. */
+    enum table_state state =
+        table->held && table->state == TABLE_INDEX_FAILED ? TABLE_CLONE : table->state;
+
+    if (state == TABLE_CLONE && shown->state != TABLE_CLONE) {
+        shown->began_at = 0;
+        shown->rows_copied = 0;
+        shown->rows_expected = 0;
+    }
+    (void)snprintf(shown->reason, sizeof(shown->reason), "%s", table->reason);
+    shown->relation = table->relation;
+    shown->state = state;
+}
+
+/* A cloner holds on to its tables' entries, so while there is one, new tables go to the end. */
 static void show_tables(const struct ledger_tables *tables, struct board_source *board)
 {
-    size_t count = MIN(tables->count, MAX_TABLES);
+    uint32_t count = board->pids[ROLE_CLONER] != 0 ? board->import.table_count : 0;
     struct arena arena = {0};
+    struct lookup entries = {0};
 
-    for (size_t i = 0; i < count; i++) {
-        const struct ledger_table *table = &tables->tables[i];
-        const char *name = sql_display(&arena, table->name.schema, table->name.name);
-
-        if (strcmp(board->tables[i].name, name) != 0) {
-            (void)snprintf(board->tables[i].name, sizeof(board->tables[i].name), "%s", name);
-        }
-        board->tables[i].state = table->state;
+    for (uint32_t i = 0; i < count; i++) {
+        (void)lookup_add(&entries, &arena, "", pg_int_text(board->tables[i].relation).text,
+                         &board->tables[i]);
     }
-    board->import.table_count = (uint32_t)count;
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct ledger_table *table = &tables->tables[i];
+        struct board_table *shown = lookup_find(&entries, "", pg_int_text(table->relation).text);
+
+        if (shown != NULL || count < MAX_TABLES) {
+            show_table(table, shown != NULL ? shown : &board->tables[count++], &arena);
+        }
+    }
+    board->import.table_count = count;
     arena_free(&arena);
 }
 
 void targets_show(const struct targets *targets, struct board_source *board)
 {
-    show_tables(&targets->tables, board);
     board->progress.skipped = targets->skipped;
     if (board->progress.done != targets->earliest.done) {
         board->progress.done = targets->earliest.done;
         board->progress.position = targets->earliest.position;
         board->progress.block = targets->earliest.block;
     }
+    show_tables(&targets->tables, board); /* last, so that no state goes with a stale position */
 }
 
-bool targets_need_clone(const struct targets *targets)
+/* If this is cut short, the lanes that have gone back catch up again, finding nothing to import. */
+bool targets_rewind(struct targets *targets, struct queue_place place, struct error *err)
 {
-    for (size_t i = 0; i < targets->tables.count; i++) {
-        if (targets->tables.tables[i].state == TABLE_CLONE) {
-            return true;
+    const struct source_config *config = targets->config;
+
+    if (!ledger_prepare_rewind(targets->connections[0], config, targets->earliest.position, err)) {
+        return false;
+    }
+    for (size_t endpoint = 0; endpoint < config->endpoint_count; endpoint++) {
+        struct pg *pg = targets->connections[endpoint];
+        struct ledger_progress *progress = &targets->progress[endpoint];
+
+        /* Two endpoints may lead to one database. */
+        if (!ledger_read_progress(pg, config, &targets->arena, progress, err)) {
+            return false;
+        }
+        bool moves = progress->lane_count > 0 && progress->lanes[0].place.done != place.done;
+
+        for (size_t i = 0; i < progress->lane_count; i++) {
+            progress->lanes[i].place = place;
+        }
+        if (moves && !ledger_write_progress(pg, config, progress, targets->latest, err)) {
+            return false;
         }
     }
-    return false;
+    targets->earliest = place;
+    targets->latest = place.done;
+    return true;
+}
+
+bool targets_owe_last_steps(const struct ledger_tables *tables)
+{
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct ledger_table *table = &tables->tables[i];
+
+        if (table->held || table->state == TABLE_CLONE || table_state_is_failed(table->state)) {
+            return false;
+        }
+    }
+    return tables->owes_steps;
 }
 
 source_pos targets_next_fixup(const struct ledger_tables *tables)
 {
-    source_pos next = 0;
+    source_pos first = SOURCE_POS_NEVER;
+    source_pos last = 1;
 
     for (size_t i = 0; i < tables->count; i++) {
         const struct ledger_table *table = &tables->tables[i];
 
-        if (table->state == TABLE_FIXUP && (next == 0 || table->position < next)) {
-            next = MAX(table->position, 1);
+        if (table->state == TABLE_FIXUP && !table->held) {
+            first = MIN(first, MAX(table->position, 1));
+            last = MAX(last, table->position);
         }
     }
-    return next;
+    if (targets_owe_last_steps(tables)) {
+        return MAX(last, tables->rewound_from);
+    }
+    return first != SOURCE_POS_NEVER ? MAX(first, tables->rewound_from) : 0;
 }
 
 bool targets_finish_fixup(const struct source_config *config, struct board_source *board,
-                          source_pos *next_fixup, struct error *err)
+                          struct arena *arena, struct ledger_tables *tables, struct error *err)
 {
-    struct arena arena = {0};
-    struct ledger_tables tables;
-    struct pg *pg = connect_to(config, 0, &arena, err);
-    bool finished = pg != NULL && ledger_finish_fixup(pg, config, board->progress.position, err) &&
-                    ledger_read_tables(pg, config, &arena, &tables, err);
+    struct pg *pg = connect_to(config, 0, arena, err);
+    bool finished = pg != NULL && ledger_read_tables(pg, config, arena, tables, err) &&
+                    (targets_owe_last_steps(tables) ||
+                     (ledger_finish_fixup(pg, config, board->progress.position, err) &&
+                      ledger_read_tables(pg, config, arena, tables, err)));
 
     if (finished) {
-        show_tables(&tables, board);
-        *next_fixup = targets_next_fixup(&tables);
+        show_tables(tables, board);
     }
     pg_close(pg);
-    arena_free(&arena);
     return finished;
 }

@@ -22,16 +22,23 @@ struct targets {
 bool targets_open(struct targets *targets, const struct source_config *config, struct error *err);
 void targets_close(struct targets *targets);
 
-/* Puts the tables and the progress on the board. No importer or cloner may be at work. */
+/* Puts the tables and the progress on the board. No importer may be at work. */
 void targets_show(const struct targets *targets, struct board_source *board);
 
-bool targets_need_clone(const struct targets *targets);
+/* With the lanes level: moves them all back to an earlier place. */
+bool targets_rewind(struct targets *targets, struct queue_place place, struct error *err);
 
-/* The position that import must reach for the next table to leave fixup; 0 if none is in it. */
+/* Whether all that a clone still owes waits for the tables to be level at the end of the fixup. */
+bool targets_owe_last_steps(const struct ledger_tables *tables);
+
+/* The position that import must reach for the fixup to take its next step; 0 if there is none. */
 source_pos targets_next_fixup(const struct ledger_tables *tables);
 
-/* While import runs: moves the tables that it has caught up with to tracking. */
+/*
+ * While import runs: moves the tables that it has caught up with to tracking, unless steps are owed
+ * first, and reads and shows the tables again.
+ */
 bool targets_finish_fixup(const struct source_config *config, struct board_source *board,
-                          source_pos *next_fixup, struct error *err);
+                          struct arena *arena, struct ledger_tables *tables, struct error *err);
 
 #endif

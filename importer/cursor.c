@@ -153,6 +153,9 @@ static void take_event(struct lane *lane, uint8_t code)
         transaction->has_marker = true;
         return;
     }
+    if (transaction->header.commit_start < import->run.rewound_from) {
+        return;
+    }
     if (number > import->run.heard && changes_order(import, action)) {
         barrier_end_run(import, number - 1, RUN_AT_EVENT);
         return;

@@ -60,6 +60,11 @@ void progress_publish(const struct import *import)
             MIN(all.waiting_since, one.waiting_since != 0 ? one.waiting_since : INT64_MAX);
         all.starved = all.starved && one.starved;
     }
+    /* More input would free nothing. A sync group needs it anyway, to end its transaction. */
+    if (import->run.kept < all.released) {
+        all.released = import->run.kept;
+        all.starved = all.starved && import->in_sync_group;
+    }
     queue_pos starved_at = all.starved ? import->queue_end : 0;
     bool news = board->released != all.released || (all.starved && board->starved_at != starved_at);
 

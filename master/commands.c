@@ -46,7 +46,8 @@ static bool grant(struct source *source, enum import_request what, struct error 
     static const char *const words[] = {[REQUEST_PAUSE] = "pause",
                                         [REQUEST_RESUME] = "resume",
                                         [REQUEST_TRANSACTION] = "use the transaction method",
-                                        [REQUEST_TABLE] = "use the table method"};
+                                        [REQUEST_TABLE] = "use the table method",
+                                        [REQUEST_CLONE] = "clone tables"};
     struct order now = source->board->order.order;
     struct order order = {.method = now.method, .heard = now.heard};
 
@@ -56,6 +57,9 @@ static bool grant(struct source *source, enum import_request what, struct error 
     if (what == REQUEST_PAUSE) {
         order.paused = true;
         order.resumable_after = source->board->reception.last;
+    } else if (what == REQUEST_CLONE) {
+        order = now;
+        order.has_marks = true;
     } else if (what != REQUEST_RESUME) {
         order = now;
         order.method = what == REQUEST_TABLE ? METHOD_TABLE : METHOD_TRANSACTION;
@@ -63,7 +67,7 @@ static bool grant(struct source *source, enum import_request what, struct error 
         return false;
     }
     log_info("import of source \"%s\" is asked to %s", source->board->name, words[what]);
-    if (source->has_given && what != REQUEST_PAUSE) {
+    if (source->has_given && what != REQUEST_PAUSE && what != REQUEST_CLONE) {
         source->given = order;
         status_file_save(source->master, false);
     }

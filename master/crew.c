@@ -95,10 +95,15 @@ static void bury(const struct source *source, struct crew_member member, int sta
     *member.pid = 0;
 }
 
-void crew_kill(struct source *source)
+static bool goes_with(struct crew_member member, enum role role)
+{
+    return *member.pid != 0 && (member.role == ROLE_SQLPROC ? ROLE_IMPORTER : member.role) == role;
+}
+
+void crew_kill(struct source *source, enum role role)
 {
     for (size_t i = 0; i < CREW_SIZE; i++) {
-        if (*crew_member(source, i).pid != 0) {
+        if (goes_with(crew_member(source, i), role)) {
             (void)kill(*crew_member(source, i).pid, SIGKILL);
         }
     }
@@ -106,7 +111,7 @@ void crew_kill(struct source *source)
         struct crew_member member = crew_member(source, i);
         int status = 0;
 
-        if (*member.pid != 0) {
+        if (goes_with(member, role)) {
             (void)waitpid(*member.pid, &status, 0);
             bury(source, member, status, true);
         }

@@ -77,7 +77,7 @@ static void on_defserver(void *context)
         crew_spawn(source, message.spawn.role, message.spawn.lane, enclosure.fd);
         (void)close(enclosure.fd);
     } else if (message.kind == MESSAGE_DISMISS) {
-        crew_kill(source);
+        crew_kill(source, message.spawn.role);
     } else if (message.kind == MESSAGE_ORDER) {
         take_order(source, &message);
     } else if (message.kind == MESSAGE_STOP) {
@@ -204,7 +204,8 @@ static void bury_defserver(struct source *source, bool as_asked)
     bool stopping = source->master->board->stopping != STOP_NONE;
 
     close_link(&source->defserver_link);
-    crew_kill(source);
+    crew_kill(source, ROLE_IMPORTER);
+    crew_kill(source, ROLE_CLONER);
     source->board->progress.starved_at = 0;
     if (stopping && as_asked && source->in_use->checksum == source->bundle->checksum) {
         source->defserver.halted = true;

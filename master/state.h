@@ -112,7 +112,7 @@ bool source_bury(struct source *source, pid_t pid, int status);
 
 /* crew.c */
 void crew_spawn(struct source *source, enum role role, uint32_t lane, int channel);
-void crew_kill(struct source *source);
+void crew_kill(struct source *source, enum role role); /* an importer takes its lanes along */
 void crew_kill_sync_manager(struct source *source);
 void crew_bury(struct source *source, pid_t pid, int status);
 

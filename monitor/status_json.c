@@ -184,6 +184,11 @@ static void put_table(yajl_gen json, const struct board_table *table)
     if (state == TABLE_CLONE) {
         json_number(json, "rows_copied", table->rows_copied);
         json_number(json, "rows_expected", table->rows_expected);
+    } else if (table_state_is_failed(state)) {
+        struct error err;
+
+        board_table_failure(table, &err);
+        put_error(json, "error", &err, 0);
     }
     json_close_object(json);
 }

@@ -208,7 +208,7 @@ void plan_problems(const struct plan *plan, txn_number after, struct problems *p
         struct plan_table *table = plan->by_id[plan->definitions.tables[i]->id];
 
         if (table->problem != NULL && !table->awaits_creation && table->newest && table->tracked &&
-            table->source->since <= after &&
+            table->source->since <= after && table->cloned_at != SOURCE_POS_NEVER &&
             lookup_add(&told, &arena, "", table->problem->message, table) == NULL) {
             problems_keep(problems, table->problem);
         }

@@ -299,11 +299,11 @@ static bool read_rows(struct pg *pg, const struct query *query, struct pg_params
 bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *out,
                   struct error *err)
 {
-    static const char begin[] =
-        "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL enable_nestloop = off";
     char *schemas = memory_printf("{%s}", buf_text(&request->schemas));
     char *names = memory_printf("{%s}", buf_text(&request->names));
-    bool succeeded = pg_run(pg, begin, PG_NO_PARAMS, err);
+    bool nested = false;
+    bool succeeded = pg_begin_trial(pg, &nested, err) &&
+                     pg_run(pg, "SET LOCAL enable_nestloop = off", PG_NO_PARAMS, err);
     struct error ignored;
 
     for (size_t i = 0; succeeded && i < COUNT_OF(queries); i++) {
@@ -311,7 +311,7 @@ bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *ou
     }
     free(schemas);
     free(names);
-    return pg_run(pg, "ROLLBACK", PG_NO_PARAMS, succeeded ? err : &ignored) && succeeded;
+    return pg_end_trial(pg, nested, succeeded ? err : &ignored) && succeeded;
 }
 
 bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog)

@@ -27,6 +27,8 @@ static const char create_tables[] =
     "  slot text NOT NULL,"
     "  initialized_at timestamptz NOT NULL DEFAULT now(),"
     "  may_replace boolean NOT NULL DEFAULT false,"
+    "  rewound_from pg_lsn NOT NULL DEFAULT '0/0',"
+    "  pause_at text,"
     "  layout text NOT NULL DEFAULT '');"
     "CREATE TABLE penstock.progress ("
     "  stream text,"
@@ -44,7 +46,11 @@ static const char create_tables[] =
     "  table_name text COLLATE \"C\" NOT NULL,"
     "  state text NOT NULL,"
     "  position pg_lsn NOT NULL,"
+    "  reason text,"
     "  marks integer NOT NULL DEFAULT 0,"
+    "  held_transaction bigint,"
+    "  held_position pg_lsn,"
+    "  held_block bigint,"
     "  PRIMARY KEY (stream, relation));"
     "CREATE TABLE penstock.claims ("
     "  stream text,"
@@ -295,23 +301,10 @@ bool ledger_check_access(struct pg *pg, struct problems *problems, struct error 
     return true;
 }
 
-bool ledger_may_replace(struct pg *pg, const struct source_config *source, bool *may,
-                        struct error *err)
+bool ledger_permit_replace(struct pg *pg, const struct source_config *source, bool may,
+                           struct error *err)
 {
-    PGresult *result = NULL;
-
-    if (!ledger_select(pg, source, "SELECT FROM penstock.sources WHERE stream = $1 AND may_replace",
-                       &result, err)) {
-        return false;
-    }
-    *may = PQntuples(result) > 0;
-    PQclear(result);
-    return true;
-}
-
-bool ledger_permit_replace(struct pg *pg, const struct source_config *source, struct error *err)
-{
-    return pg_run(pg, "UPDATE penstock.sources SET may_replace = true WHERE stream = $1",
-                  PG_PARAMS(ledger_key(source).text), err) ||
+    return pg_run(pg, "UPDATE penstock.sources SET may_replace = $2 WHERE stream = $1",
+                  PG_PARAMS(ledger_key(source).text, may ? "true" : "false"), err) ||
            ledger_fail(pg, "write to", err);
 }

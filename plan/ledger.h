@@ -69,13 +69,9 @@ bool ledger_remove(struct pg *pg, const struct source_config *source, struct err
 /* Adds what would keep ledger_install, or import after it, from using this database. */
 bool ledger_check_access(struct pg *pg, struct problems *problems, struct error *err);
 
-/*
- * Whether the operator has allowed the clone to empty target tables that hold rows. No stream may
- * until ledger_permit_replace. This is kept on the main target.
- */
-bool ledger_may_replace(struct pg *pg, const struct source_config *source, bool *may,
-                        struct error *err);
-bool ledger_permit_replace(struct pg *pg, const struct source_config *source, struct error *err);
+/* Allows the first clone to empty target tables that hold rows, or ends that. */
+bool ledger_permit_replace(struct pg *pg, const struct source_config *source, bool may,
+                           struct error *err);
 
 struct ledger_lane {
     uint32_t lane;
@@ -109,11 +105,23 @@ struct ledger_table {
     struct table_name name;
     enum table_state state;
     source_pos position; /* the copy includes the commits that start below this; 0 if not copied */
+
+    /* ledger_write_tables ignores the rest. */
+    const char *reason; /* for a failed state: the message, a newline and the hint */
+    uint32_t marks;     /* how often it has been marked for another clone */
+    bool held;          /* import has left it out from "held_at" on, so the cloner may have it */
+    struct queue_place held_at;
 };
 
 struct ledger_tables {
     size_t count;
     struct ledger_table *tables; /* in order of name */
+
+    bool may_replace;
+    bool owes_steps;         /* statements are left that belong to no table's copy */
+    source_pos rewound_from; /* how far import had come when it last went back for a fixup */
+    bool pauses;             /* import is to pause when no table is short of "pause_at" */
+    enum table_state pause_at;
 };
 
 bool ledger_read_tables(struct pg *pg, const struct source_config *source, struct arena *arena,
@@ -122,6 +130,10 @@ bool ledger_read_tables(struct pg *pg, const struct source_config *source, struc
 /* Inserts or replaces rows, in the caller's transaction if there is one. */
 bool ledger_write_tables(struct pg *pg, const struct source_config *source,
                          const struct ledger_table *tables, size_t count, struct error *err);
+
+/* Deletes a table's row, in the caller's transaction if there is one. */
+bool ledger_unlist_table(struct pg *pg, const struct source_config *source, relation_id relation,
+                         struct error *err);
 
 /* A source table to clone again, or to add. It must be in the publication already. */
 struct ledger_mark {
@@ -139,11 +151,36 @@ struct ledger_mark {
 bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
                            const struct ledger_mark *marks, size_t count, struct error *err);
 
+/* Sets, or with NULL clears, the state at which import pauses after a clone. */
+bool ledger_set_pause(struct pg *pg, const struct source_config *source,
+                      const enum table_state *pause_at, struct error *err);
+
 /*
- * Moves the tables in fixup whose position import has reached to tracking. If the clone has left
- * steps for that moment, they all wait for the last, and go back to TABLE_CLONE with their
- * positions.
+ * Holds the tables in TABLE_CLONE that are not held yet, and with "retries" puts the failed ones in
+ * that state first. Import must be at rest, with all its lanes at this place.
  */
+bool ledger_hold_tables(struct pg *pg, const struct source_config *source, struct queue_place place,
+                        bool retries, struct error *err);
+
+/*
+ * Stores the state, position and reason of a table that the cloner has worked on, in the caller's
+ * transaction if there is one. Clears "current" instead if it has been marked again meanwhile.
+ */
+bool ledger_settle_table(struct pg *pg, const struct source_config *source,
+                         const struct ledger_table *table, bool *current, struct error *err);
+
+/*
+ * Durably moves the positions of the tables that are not held up to where import is, so that it can
+ * go back for the held ones without importing anything twice.
+ */
+bool ledger_prepare_rewind(struct pg *pg, const struct source_config *source, source_pos imported,
+                           struct error *err);
+
+/* Ends the hold on those of the tables that have left TABLE_CLONE. */
+bool ledger_release_tables(struct pg *pg, const struct source_config *source,
+                           const struct ledger_tables *tables, struct error *err);
+
+/* Moves the tables in fixup whose position import has reached to tracking, unless they are held. */
 bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
                          struct error *err);
 

@@ -4,10 +4,6 @@
 
 #include "plan/ledger.h"
 
-/* The highest number of a step of stream $1. Those for undoing lie in a range of their own. */
-#define LAST_STEP_SQL \
-    "(SELECT greatest(max(number), 0) FROM penstock.steps WHERE stream = $1 AND phase <> 'undo')"
-
 /* Commits if the work succeeded, and otherwise rolls back, leaving err as it is. */
 bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
 
@@ -17,6 +13,13 @@ bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
  */
 bool ledger_select(struct pg *pg, const struct source_config *source, const char *sql,
                    PGresult **result, struct error *err);
+
+/* Runs and frees a statement whose $1 is the stream's key. */
+bool ledger_run_built(struct pg *pg, const struct source_config *source, struct buf *sql,
+                      struct error *err);
+
+/* Appends the schema and the name as two literals. */
+void ledger_add_name(struct buf *sql, struct table_name name);
 
 /* Names the ledger and the database in front of the message. Returns false. */
 bool ledger_fail(const struct pg *pg, const char *verb, struct error *err);

@@ -85,7 +85,8 @@ bool ledger_inherit_steps(struct pg *pg, const struct source_config *source,
                           const struct source_config *earlier, struct error *err)
 {
     static const char sql[] =
-        "WITH owed AS (SELECT * FROM penstock.steps WHERE stream = $2 AND phase <> 'undo')"
+        "WITH owed AS (SELECT * FROM penstock.steps WHERE stream = $2"
+        "  AND phase NOT IN ('undo', 'reshape'))"
         " INSERT INTO penstock.steps SELECT $1, number - shift, object - shift,"
         "  replace(phase, 'indexes', 'rest'), relation, endpoint, false, label, statement"
         " FROM owed, (SELECT greatest(max(number), 0) + 1 FROM owed) s (shift)"

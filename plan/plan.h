@@ -126,8 +126,8 @@ struct survey_inputs {
 };
 
 /*
- * Reads the targets' catalogs, changing nothing. The connections must be outside any transaction. A
- * bad import definition is ERROR_USAGE.
+ * Reads the targets' catalogs, changing nothing. Within a transaction it sees what that has
+ * altered. A bad import definition is ERROR_USAGE.
  */
 bool plan_survey(const struct survey_inputs *inputs, struct buf *survey, struct error *err);
 

@@ -15,6 +15,8 @@ bool run_publish(const struct run *run, struct slice survey, int *fd, struct err
     buf_add_u8(&bytes, (uint8_t)run->method);
     buf_add_u64(&bytes, run->limit);
     buf_add_u64(&bytes, run->heard);
+    buf_add_u64(&bytes, run->kept);
+    buf_add_u64(&bytes, run->rewound_from);
     for (size_t i = 0; i < run->plan->lane_count; i++) {
         buf_add_u64(&bytes, run->places[i].done);
         buf_add_u64(&bytes, run->places[i].position);
@@ -36,6 +38,8 @@ static bool decode(struct run *run, const struct source_config *config, struct s
     run->method = (enum import_method)scan_u8(&scan);
     run->limit = scan_u64(&scan);
     run->heard = scan_u64(&scan);
+    run->kept = scan_u64(&scan);
+    run->rewound_from = scan_u64(&scan);
     run->plan = plan_build(config, survey, layout, err);
     if (run->plan == NULL) {
         return false;

@@ -14,6 +14,8 @@ struct run {
     struct queue_place places[MAX_LANES];
     txn_number limit; /* it ends after this transaction; or TXN_UNLIMITED */
     txn_number heard; /* events up to this transaction have had their effect */
+    queue_pos kept;   /* tables in a clone need the queue from here on; UINT64_MAX if none does */
+    source_pos rewound_from; /* events below this have been passed once already */
 };
 
 /* Yields the descriptor of a new region. "survey" is what the run's plan was built from. */

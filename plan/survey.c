@@ -11,6 +11,7 @@ static void add_states(const struct survey_inputs *inputs, struct arena *arena, 
 {
     const struct table_set *definitions = inputs->definitions;
     size_t state_count = inputs->states != NULL ? inputs->states->count : 0;
+    source_pos unlisted_at = inputs->states != NULL ? inputs->states->rewound_from : 0;
     struct lookup states = {0};
 
     for (size_t i = 0; i < state_count; i++) {
@@ -23,7 +24,7 @@ static void add_states(const struct survey_inputs *inputs, struct arena *arena, 
             lookup_find(&states, "", pg_int_text(definitions->tables[i]->relation).text);
 
         buf_add_u8(out, state != NULL || state_count == 0);
-        buf_add_u64(out, state != NULL ? state->position : 0);
+        buf_add_u64(out, state != NULL ? state->position : unlisted_at);
     }
 }
 
@@ -48,9 +49,17 @@ static bool try_replica_role(struct pg *pg, bool *allowed, struct error *err)
 {
     static const char insufficient_privilege[] = "42501";
 
-    *allowed = pg_run(pg, "SELECT set_config('session_replication_role', 'replica', true)",
-                      PG_NO_PARAMS, err);
-    return *allowed || error_is_sqlstate(err, insufficient_privilege);
+    struct error ignored;
+    bool nested = false;
+
+    if (!pg_begin_trial(pg, &nested, err)) {
+        return false;
+    }
+    *allowed = pg_run(pg, "SET LOCAL session_replication_role = replica", PG_NO_PARAMS, err);
+
+    bool answered = *allowed || error_is_sqlstate(err, insufficient_privilege);
+
+    return pg_end_trial(pg, nested, answered ? err : &ignored) && answered;
 }
 
 /* A server's start time tells it even from a copy of itself, which shares its system identifier. */

@@ -36,17 +36,18 @@ static void the_schema_goes_with_the_last_stream(void)
     struct pg *pg = connect_to(db);
     struct ledger_progress progress;
     struct error err;
-    bool may = true;
+    struct ledger_tables read;
 
     SUCCEED(ledger_remove(pg, &one, &err));
     SUCCEED(ledger_read_progress(pg, &one, fixture_arena(), &progress, &err));
     CU_ASSERT_FALSE(progress.known);
     SUCCEED(ledger_install(pg, &one, &err) && ledger_install(pg, &one, &err));
-    SUCCEED(ledger_install(pg, &two, &err) && ledger_permit_replace(pg, &two, &err));
-    SUCCEED(ledger_may_replace(pg, &one, &may, &err));
-    CU_ASSERT_FALSE(may);
-    SUCCEED(ledger_remove(pg, &one, &err) && ledger_may_replace(pg, &two, &may, &err));
-    CU_ASSERT_TRUE(may);
+    SUCCEED(ledger_install(pg, &two, &err) && ledger_permit_replace(pg, &two, true, &err));
+    SUCCEED(ledger_read_tables(pg, &one, fixture_arena(), &read, &err));
+    CU_ASSERT_FALSE(read.may_replace);
+    SUCCEED(ledger_remove(pg, &one, &err) &&
+            ledger_read_tables(pg, &two, fixture_arena(), &read, &err));
+    CU_ASSERT_TRUE(read.may_replace);
     SUCCEED(ledger_remove(pg, &two, &err));
     CU_ASSERT_FALSE(has_schema(db));
 }
@@ -111,9 +112,10 @@ static void progress_moves_only_from_where_it_is_expected(void)
 static void tables_leave_fixup_at_their_position(void)
 {
     struct pg *pg = connect_to(db_create(cluster_target()));
-    struct ledger_table rows[] = {{UINT32_MAX, {"s", "b'\\"}, TABLE_CLONE, 0},
-                                  {2, {"s", "B"}, TABLE_FIXUP, 101},
-                                  {3, {"t", "a"}, TABLE_CLONE, 0}};
+    struct ledger_table rows[] = {
+        {.relation = UINT32_MAX, .name = {"s", "b'\\"}},
+        {.relation = 2, .name = {"s", "B"}, .state = TABLE_FIXUP, .position = 101},
+        {.relation = 3, .name = {"t", "a"}}};
     struct ledger_tables read;
     struct error err;
 

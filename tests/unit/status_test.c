@@ -120,6 +120,7 @@ static void text_shows_lag_clone_and_remedy(void)
     table->state = TABLE_CLONE;
     table->rows_copied = 250;
     table->rows_expected = 1000;
+    table->began_at = 1;
     fail_import(&board->sources[0]);
 
     const char *text = render(board, add_plain);
@@ -129,7 +130,8 @@ static void text_shows_lag_clone_and_remedy(void)
     ASSERT_CONTAINS(render(board, add_coloured), "\033[31mfailed\033[0m");
     ASSERT_CONTAINS(text, "2.0 MB of 8.0 MB (25%)");
     ASSERT_CONTAINS(text, "1 in tracking, 1 in clone");
-    ASSERT_CONTAINS(text, "a\"\\\\x0A\\x1B\\xE9: 250 of about 1,000 rows (25%)");
+    ASSERT_CONTAINS(text, "[##--------]  25%  250 of 1.0k rows");
+    ASSERT_CONTAINS(text, "left: a\"\\\\x0A\\x1B\\xE9\n");
     ASSERT_CONTAINS(text, "no row has this key\n  hint: Restore the row.");
 }
 

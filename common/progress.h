@@ -1,0 +1,22 @@
+/* How far a clone has come, in the words that the log and the commands share. */
+#ifndef COMMON_PROGRESS_H
+#define COMMON_PROGRESS_H
+
+#include "common/board.h"
+#include "common/bytes.h"
+
+struct clone_progress {
+    uint32_t tables;
+    uint64_t rows_copied;
+    uint64_t rows_expected; /* never less than rows_copied */
+    wall_time_us began_at;  /* 0 until the first copy does */
+};
+
+/* Of the tables in TABLE_CLONE together, and of one. */
+struct clone_progress progress_of_clone(const struct board_source *board);
+struct clone_progress progress_of_table(const struct board_table *table);
+
+/* Appends "[#####-----]  50%  1.5M of 3.0M rows, 750k rows/s, 2 s left". */
+void progress_add_text(struct buf *out, const struct clone_progress *progress, wall_time_us now);
+
+#endif

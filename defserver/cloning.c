@@ -1,0 +1,257 @@
+/*
+ * Has tables cloned while the others are imported, and brings them level afterwards.
+ *
+ * Import leaves a held table out, and keeps the queue from where it began to. If it has passed the
+ * position of the copy by the time that is done, all lanes go back to that place. The other tables'
+ * positions have been moved up first, so the second pass imports the cloned tables alone.
+ */
+#include "defserver/state.h"
+
+#include <sys/param.h>
+
+#include "common/log.h"
+
+enum {
+    FIXUP_POLL_MS = 10,
+    FIXUP_RETRY_MS = 1000,
+};
+
+struct census {
+    size_t in_clone;
+    size_t in_fixup;
+    size_t failed;
+    size_t importable;
+    size_t to_hold;
+    size_t with_cloner;
+    size_t to_release;
+    bool is_passed;           /* import is beyond the position of a table to release */
+    struct queue_place since; /* the earliest place at which such a table was held */
+};
+
+static bool is_left_out(const struct ledger_table *table)
+{
+    return table->held || table->state == TABLE_CLONE || table->state == TABLE_LOAD_FAILED;
+}
+
+static struct census take_census(const struct ledger_tables *tables, source_pos imported)
+{
+    struct census census = {0};
+
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct ledger_table *table = &tables->tables[i];
+        bool in_clone = table->state == TABLE_CLONE;
+
+        census.in_clone += in_clone;
+        census.in_fixup += table->state == TABLE_FIXUP;
+        census.failed += table_state_is_failed(table->state);
+        census.importable += !is_left_out(table);
+        census.to_hold += in_clone && !table->held;
+        census.with_cloner += in_clone && table->held;
+        census.to_release += !in_clone && table->held;
+        if (!in_clone && table->held && table->position != 0 && table->position < imported &&
+            (!census.is_passed || table->held_at.done < census.since.done)) {
+            census.is_passed = true;
+            census.since = table->held_at;
+        }
+    }
+    return census;
+}
+
+static bool read_tables(struct targets *targets, struct error *err)
+{
+    return ledger_read_tables(targets->connections[0], targets->config, &targets->arena,
+                              &targets->tables, err);
+}
+
+/* Not while a cloner lives: it could give one of them a newer copy meanwhile. */
+static bool release_tables(struct defserver *self, struct targets *targets, struct error *err)
+{
+    struct census census = take_census(&targets->tables, targets->earliest.position);
+
+    if (census.to_release == 0 || crew_has_cloner(&self->crew)) {
+        return true;
+    }
+    if (census.is_passed) {
+        log_info("import goes back for the changes that the cloned tables have missed");
+        if (!targets_rewind(targets, census.since, err)) {
+            return false;
+        }
+    }
+    return ledger_release_tables(targets->connections[0], targets->config, &targets->tables, err) &&
+           read_tables(targets, err);
+}
+
+static bool hold_tables(struct defserver *self, struct targets *targets, struct error *err)
+{
+    struct census census = take_census(&targets->tables, 0);
+    bool retries = self->cloning.retries && census.failed > 0;
+
+    if ((census.to_hold > 0 || retries) &&
+        !(ledger_hold_tables(targets->connections[0], targets->config, targets->earliest, retries,
+                             err) &&
+          read_tables(targets, err))) {
+        return false;
+    }
+    self->cloning.retries = false;
+    return true;
+}
+
+static bool is_time_to_pause(const struct ledger_tables *tables)
+{
+    struct census census = take_census(tables, 0);
+
+    return tables->pauses && census.in_clone == 0 &&
+           (tables->pause_at == TABLE_FIXUP || census.in_fixup == 0);
+}
+
+static bool pause_import(struct defserver *self, struct targets *targets, struct error *err)
+{
+    if (!ledger_set_pause(targets->connections[0], targets->config, NULL, err)) {
+        return false;
+    }
+    log_info("import pauses after the %s, as \"penstock clone\" has asked",
+             targets->tables.pause_at == TABLE_FIXUP ? "copy" : "fixup");
+    defserver_propose(self, (struct order){.paused = true,
+                                           .method = self->order.method,
+                                           .heard = self->order.heard,
+                                           .resumable_after = self->board->reception.last});
+    return true;
+}
+
+bool cloning_begin(struct defserver *self, struct targets *targets, bool *may_run,
+                   struct error *err)
+{
+    bool level = targets->earliest.done == targets->latest;
+
+    if (level && !(release_tables(self, targets, err) && hold_tables(self, targets, err))) {
+        return false;
+    }
+    self->place = targets->earliest;
+    targets_show(targets, self->board);
+
+    struct census census = take_census(&targets->tables, 0);
+    bool last_steps = level && targets_owe_last_steps(&targets->tables) &&
+                      self->board->progress.position >= targets_next_fixup(&targets->tables);
+
+    self->cloning.has_failures = census.failed > 0;
+    if (is_time_to_pause(&targets->tables)) {
+        *may_run = false;
+        return pause_import(self, targets, err);
+    }
+    if ((census.with_cloner > 0 || last_steps) && !crew_has_cloner(&self->crew)) {
+        self->cloning.rehire_at_ms = 0;
+        if (!crew_hire_cloner(&self->crew, err)) {
+            return false;
+        }
+    }
+    if (last_steps || (census.with_cloner > 0 && census.importable == 0)) {
+        self->activity = ACTIVITY_CLONING;
+        *may_run = false;
+    }
+    return true;
+}
+
+/* A position that is never reached has a table's changes skipped, whatever their definition. */
+void cloning_prepare_run(struct targets *targets, struct run *run)
+{
+    run->kept = UINT64_MAX;
+    run->rewound_from = targets->tables.rewound_from;
+    for (size_t i = 0; i < targets->tables.count; i++) {
+        struct ledger_table *table = &targets->tables.tables[i];
+
+        if (table->held) {
+            run->kept = MIN(run->kept, table->held_at.block);
+        }
+        if (is_left_out(table)) {
+            table->position = SOURCE_POS_NEVER;
+        }
+    }
+}
+
+static void dismiss_cloner(struct defserver *self)
+{
+    crew_dismiss(&self->crew, ROLE_CLONER);
+    self->place_known = false;
+    if (self->activity == ACTIVITY_CLONING) {
+        self->activity = ACTIVITY_RESTING;
+    }
+}
+
+/* The tables are still held, so import need not know. */
+static void rehire_if_due(struct defserver *self)
+{
+    struct cloning *cloning = &self->cloning;
+    struct error err;
+
+    if (cloning->rehire_at_ms > clock_steady_ms()) {
+        defserver_wake_in(self, cloning->rehire_at_ms - clock_steady_ms());
+        return;
+    }
+    cloning->rehire_at_ms = 0;
+    if (!crew_hire_cloner(&self->crew, &err)) {
+        log_error(&err);
+        self->run.outdated = true;
+    }
+}
+
+void cloning_look(struct defserver *self)
+{
+    if (defserver_is_held(self) || defserver_is_paused(self)) {
+        if (crew_has_cloner(&self->crew)) {
+            dismiss_cloner(self);
+        }
+    } else if (self->activity == ACTIVITY_CLONING && self->run.outdated) {
+        self->run.outdated = false;
+        self->activity = ACTIVITY_RESTING;
+    } else if (self->activity == ACTIVITY_CLONING) {
+        defserver_show(self, IMPORT_CLONING);
+    } else if (self->activity == ACTIVITY_RUNNING && self->cloning.rehire_at_ms != 0) {
+        rehire_if_due(self);
+    }
+}
+
+void cloning_end(struct defserver *self, const struct message *ending, const struct error *err)
+{
+    struct cloning *cloning = &self->cloning;
+    bool alone = self->activity == ACTIVITY_CLONING;
+
+    dismiss_cloner(self);
+    if (ending->ending.why != RUN_FAILED) {
+        cloning->backoff = (struct backoff){0};
+        self->run.outdated = true;
+    } else if (alone) {
+        defserver_fail(self, err);
+    } else {
+        log_error(err);
+        cloning->rehire_at_ms = clock_steady_ms() + backoff_next_ms(&cloning->backoff);
+    }
+}
+
+static void finish_fixup(struct defserver *self)
+{
+    struct arena arena = {0};
+    struct ledger_tables tables;
+    struct error err;
+
+    if (targets_finish_fixup(self->config, self->board, &arena, &tables, &err)) {
+        self->run.outdated |= targets_owe_last_steps(&tables) || is_time_to_pause(&tables);
+        self->run.next_fixup = targets_next_fixup(&tables);
+        defserver_wake_in(self, FIXUP_POLL_MS);
+    } else {
+        log_error(&err);
+        defserver_wake_in(self, FIXUP_RETRY_MS);
+    }
+    arena_free(&arena);
+}
+
+void cloning_watch_fixup(struct defserver *self)
+{
+    if (self->run.next_fixup == 0 || self->run.outdated) {
+        return;
+    }
+    if (self->board->progress.position >= self->run.next_fixup) {
+        finish_fixup(self);
+    } else {
+        defserver_wake_in(self, FIXUP_POLL_MS);
+    }
+}

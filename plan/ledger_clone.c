@@ -1,0 +1,150 @@
+/*
+ * The ledger's part in a table's way through a clone, while other tables are being imported:
+ *
+ *   marked    by anybody, at any time; a run that is under way may still write to the table
+ *   held      by the definition server, between runs; the queue is kept from this place on
+ *   settled   by the cloner: a position with the rows, and then another state
+ *   released  by the definition server, between runs, once import is no further than the position
+ */
+#include "plan/ledger_private.h"
+
+#include <inttypes.h>
+
+#include "common/sql.h"
+
+#define UNHELD_SQL "held_transaction = NULL, held_position = NULL, held_block = NULL"
+
+/* Follows the marks. The numbers of these steps lie above all that the cloner gives out. */
+static const char marking_sql[] =
+    "), owed AS (INSERT INTO penstock.steps"
+    "  SELECT $1, n, n, 'reshape', relation, 0, true,"
+    "   format('the new layout of table %I.%I', s, t), reshape"
+    "  FROM (SELECT *, row_number() OVER () + (SELECT greatest(max(number), 1::bigint << 50)"
+    "   FROM penstock.steps WHERE stream = $1) AS n FROM marked WHERE reshape <> '') m)"
+    " INSERT INTO penstock.tables AS t (stream, relation, schema_name, table_name, state, position)"
+    " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
+    " ON CONFLICT (stream, relation) DO UPDATE SET state = 'clone', position = '0/0',"
+    " schema_name = excluded.schema_name, table_name = excluded.table_name, reason = NULL,"
+    " marks = t.marks + 1";
+
+static bool write_to(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
+{
+    return pg_run(pg, sql, params, err) || ledger_fail(pg, "write to", err);
+}
+
+bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err)
+{
+    struct buf sql = {0};
+
+    if (count == 0) {
+        return true;
+    }
+    buf_add_text(&sql, "WITH marked (relation, s, t, reshape) AS (VALUES");
+    for (size_t i = 0; i < count; i++) {
+        buf_printf(&sql, "%s(%" PRIu32 "::oid,", i > 0 ? "," : "", marks[i].relation);
+        ledger_add_name(&sql, marks[i].name);
+        buf_add_char(&sql, ',');
+        sql_add_literal(&sql, marks[i].reshape != NULL ? marks[i].reshape : "");
+        buf_add_char(&sql, ')');
+    }
+    buf_add_text(&sql, marking_sql);
+    return ledger_run_built(pg, source, &sql, err);
+}
+
+bool ledger_unlist_table(struct pg *pg, const struct source_config *source, relation_id relation,
+                         struct error *err)
+{
+    return write_to(pg, "DELETE FROM penstock.tables WHERE stream = $1 AND relation = $2",
+                    PG_PARAMS(ledger_key(source).text, pg_int_text(relation).text), err);
+}
+
+bool ledger_set_pause(struct pg *pg, const struct source_config *source,
+                      const enum table_state *pause_at, struct error *err)
+{
+    return write_to(
+        pg, "UPDATE penstock.sources SET pause_at = $2 WHERE stream = $1",
+        PG_PARAMS(ledger_key(source).text, pause_at != NULL ? table_state_name(*pause_at) : NULL),
+        err);
+}
+
+/* A table that only lacks an index keeps its rows, and is as far as import. */
+bool ledger_hold_tables(struct pg *pg, const struct source_config *source, struct queue_place place,
+                        bool retries, struct error *err)
+{
+    static const char sql[] =
+        "UPDATE penstock.tables SET state = 'clone', reason = NULL,"
+        " held_transaction = $2, held_position = $3, held_block = $4,"
+        " position = CASE position WHEN '0/0' THEN position ELSE greatest(position, $3) END"
+        " WHERE stream = $1 AND held_transaction IS NULL"
+        " AND (state = 'clone' OR $5 AND state IN ('load_failed', 'index_failed'))";
+
+    return write_to(pg, sql,
+                    PG_PARAMS(ledger_key(source).text, pg_int_text((int64_t)place.done).text,
+                              pg_lsn_text(place.position).text,
+                              pg_int_text((int64_t)place.block).text, retries ? "true" : "false"),
+                    err);
+}
+
+bool ledger_settle_table(struct pg *pg, const struct source_config *source,
+                         const struct ledger_table *table, bool *current, struct error *err)
+{
+    static const char sql[] =
+        "UPDATE penstock.tables SET state = $4, position = $5, reason = nullif($6, '')"
+        " WHERE stream = $1 AND relation = $2 AND marks = $3 RETURNING 1";
+    PGresult *result =
+        pg_query(pg, sql,
+                 PG_PARAMS(ledger_key(source).text, pg_int_text(table->relation).text,
+                           pg_int_text(table->marks).text, table_state_name(table->state),
+                           pg_lsn_text(table->position).text, table->reason),
+                 err);
+
+    if (result == NULL) {
+        return ledger_fail(pg, "write to", err);
+    }
+    *current = PQntuples(result) > 0;
+    PQclear(result);
+    return true;
+}
+
+bool ledger_prepare_rewind(struct pg *pg, const struct source_config *source, source_pos imported,
+                           struct error *err)
+{
+    static const char sql[] =
+        "WITH passed AS (UPDATE penstock.tables SET position = $2 WHERE stream = $1"
+        "  AND held_transaction IS NULL AND state NOT IN ('clone', 'load_failed') AND position < "
+        "$2)"
+        " UPDATE penstock.sources SET rewound_from = greatest(rewound_from, $2) WHERE stream = $1";
+    bool succeeded =
+        pg_run(pg, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err) &&
+        pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text), err);
+
+    return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
+}
+
+bool ledger_release_tables(struct pg *pg, const struct source_config *source,
+                           const struct ledger_tables *tables, struct error *err)
+{
+    struct buf sql = {0};
+
+    buf_add_text(&sql, "UPDATE penstock.tables SET " UNHELD_SQL " WHERE stream = $1"
+                       " AND state <> 'clone' AND relation = ANY ('{0");
+    for (size_t i = 0; i < tables->count; i++) {
+        if (tables->tables[i].held && tables->tables[i].state != TABLE_CLONE) {
+            buf_printf(&sql, ",%" PRIu32, tables->tables[i].relation);
+        }
+    }
+    buf_add_text(&sql, "}')");
+    return ledger_run_built(pg, source, &sql, err);
+}
+
+bool ledger_finish_fixup(struct pg *pg, const struct source_config *source, source_pos imported,
+                         struct error *err)
+{
+    static const char sql[] =
+        "UPDATE penstock.tables SET state = 'tracking' WHERE stream = $1 AND state = 'fixup'"
+        " AND held_transaction IS NULL AND position <= $2"
+        " AND (SELECT rewound_from FROM penstock.sources WHERE stream = $1) <= $2";
+
+    return write_to(pg, sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text), err);
+}
