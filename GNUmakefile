@@ -43,6 +43,7 @@ docs: $(BUILD)/penstock
 	@mkdir -p docs
 	$< help --markdown > docs/commands.md
 	$< help --markdown settings > docs/settings.md
+	$< help messages > docs/messages.md
 
 clean:
 	$(RM) -r $(BUILD)

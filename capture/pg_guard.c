@@ -60,6 +60,7 @@ static bool check_timeline(struct pg *walsender, const struct queue_extent *exte
                   "the source has another history: its timeline %u does not include timeline %u up "
                   "to " SOURCE_POS_FORMAT ", which has been received",
                   timeline, extent->history, SOURCE_POS_ARGS(extent->position));
+        error_cause(err, CAUSE_HISTORY);
         return refuse_server(err);
     }
     return true;
@@ -81,6 +82,7 @@ bool pg_guard_history(struct pg *walsender, const struct source_config *source,
         error_set(err, ERROR_OPERATOR,
                   "the source is another cluster: its system identifier is %s, not %s",
                   PQgetvalue(result, 0, 0), source->system_id);
+        error_cause(err, CAUSE_HISTORY);
     }
     PQclear(result);
     if (!same_cluster) {
@@ -94,6 +96,7 @@ bool pg_guard_history(struct pg *walsender, const struct source_config *source,
                   "the source has gone back in time: its WAL ends at " SOURCE_POS_FORMAT
                   ", and changes up to " SOURCE_POS_FORMAT " have been received",
                   SOURCE_POS_ARGS(end), SOURCE_POS_ARGS(extent->position));
+        error_cause(err, CAUSE_HISTORY);
         return refuse_server(err);
     }
     return true;
@@ -119,15 +122,18 @@ static bool judge_slot(const PGresult *result, const char *name, source_pos posi
     if (PQntuples(result) == 0) {
         error_set(err, ERROR_OPERATOR, "replication slot \"%s\" no longer exists on the source",
                   name);
+        error_cause(err, CAUSE_SLOT);
         return pg_guard_refuse(err);
     }
     if (!pg_bool(result, 0, SLOT_IS_HERE)) {
         error_set(err, ERROR_OPERATOR,
                   "replication slot \"%s\" is not a pgoutput slot of the source's database", name);
+        error_cause(err, CAUSE_SLOT);
         return refuse_server(err);
     }
     if (pg_bool(result, 0, SLOT_IS_INVALID)) {
         error_set(err, ERROR_OPERATOR, "the source has invalidated replication slot \"%s\"", name);
+        error_cause(err, CAUSE_SLOT);
         error_detail(err, "cause: usually max_slot_wal_keep_size; the source's log has it");
         return pg_guard_refuse(err);
     }
@@ -144,6 +150,7 @@ static bool judge_slot(const PGresult *result, const char *name, source_pos posi
                   "replication slot \"%s\" is at " SOURCE_POS_FORMAT
                   ", but the queue ends at " SOURCE_POS_FORMAT,
                   name, SOURCE_POS_ARGS(slot->confirmed), SOURCE_POS_ARGS(position));
+        error_cause(err, CAUSE_SLOT);
         error_detail(err, "cause: the slot was recreated, a copy of this directory has consumed "
                           "it, or this directory was restored");
         return pg_guard_refuse(err);
@@ -197,6 +204,7 @@ bool pg_guard_free_slot(struct pg *pg, const struct source_config *source, const
                       "replication slot \"%s\" is in use by a copy of this working directory "
                       "(process %d on the source)",
                       source->slot, slot->holder);
+            error_cause(err, CAUSE_SLOT);
             return error_hint(err, "Only one of the two may run. Keep the one that has the slot, "
                                    "or stop it and start this one again.");
         }

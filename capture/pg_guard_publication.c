@@ -23,6 +23,7 @@ bool pg_guard_publication_missing(const struct source_config *source, struct err
 {
     error_set(err, ERROR_OPERATOR, "publication \"%s\" has been dropped on the source",
               source->slot);
+    error_cause(err, CAUSE_PUBLICATION);
     return pg_guard_refuse(err);
 }
 
@@ -47,6 +48,7 @@ static bool check_actions(struct pg *pg, const struct source_config *source, str
         error_set(err, ERROR_OPERATOR,
                   "publication \"%s\" has been altered, and no longer publishes every change",
                   source->slot);
+        error_cause(err, CAUSE_PUBLICATION);
         return pg_guard_refuse(err);
     }
     return true;
@@ -119,6 +121,7 @@ static bool judge_tables(const PGresult *result, const struct source_config *sou
                           ? "has been given a row filter or a column list in"
                           : "has been taken out of",
                       source->slot);
+            error_cause(err, CAUSE_PUBLICATION);
             return pg_guard_refuse(err);
         }
         buf_add_u32(dropped, table->id);

@@ -17,6 +17,7 @@ static bool refuse_history(source_pos position, struct error *err)
               "the source has another history: its transactions near " SOURCE_POS_FORMAT
               " are not those that have been received",
               SOURCE_POS_ARGS(position));
+    error_cause(err, CAUSE_HISTORY);
     error_detail(err, "cause: the source was restored, or has lost committed transactions");
     return pg_guard_refuse(err);
 }

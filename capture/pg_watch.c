@@ -57,8 +57,11 @@ static void show_warning(struct capture *capture, const struct problems *problem
     const struct error *first = &problems->items[0];
 
     if (board_fault_get(warning, &shown) == 0 || strcmp(shown.message, first->message) != 0) {
-        log_warning("%s\nhint: %s", first->message, first->hint);
-        board_fault_set(warning, first);
+        log_notice(NOTICE_SOURCE_AT_RISK, "%s\nhint: %s", first->message, first->hint);
+        struct error named = *first;
+
+        named.notice = NOTICE_SOURCE_AT_RISK;
+        board_fault_set(warning, &named);
     }
 }
 

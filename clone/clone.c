@@ -73,8 +73,8 @@ static bool read_source(struct round *round, struct error *err)
     if (!snapshot_take(&round->links, &round->arena, &round->snapshot, err)) {
         return false;
     }
-    log_info("cloning %zu of %zu tables at position " SOURCE_POS_FORMAT, uncopied,
-             round->tables.count, SOURCE_POS_ARGS(round->snapshot.position));
+    log_notice(NOTICE_CLONE_STARTED, "cloning %zu of %zu tables at position " SOURCE_POS_FORMAT,
+               uncopied, round->tables.count, SOURCE_POS_ARGS(round->snapshot.position));
     return read_definitions(round, err) && schema_prepare(round, err);
 }
 
@@ -190,7 +190,7 @@ static bool enter_fixup(struct round *round, struct error *err)
               (!all_copied || ledger_permit_replace(round->target, round->config, false, err)) &&
               pg_run(round->target, "COMMIT", PG_NO_PARAMS, err);
     if (entered && count > 0) {
-        log_info("cloned %zu table%s", count, count == 1 ? "" : "s");
+        log_notice(NOTICE_CLONE_FINISHED, "cloned %zu table%s", count, count == 1 ? "" : "s");
     }
     return entered;
 }

@@ -10,6 +10,8 @@
 
 #include <stdlib.h>
 
+#include "common/trace.h"
+
 #define AS_REPLICA_SQL "SET LOCAL session_replication_role = replica;"
 
 struct copy {
@@ -285,7 +287,10 @@ static bool write_tables(struct copy *copy, struct error *err)
                    begin_others(copy, err) && clear_targets(copy, err);
 
     for (struct job *job = copy->leader; written && job != NULL; job = job->next) {
+        struct trace_mark began = trace_begin();
+
         written = write_rows(copy, job, err);
+        trace_span(TRACE_COPY, began, job->shown->name, job->shown->rows_copied);
     }
     return (written && commit_all(copy, err)) ||
            error_context(err, "could not copy table %s", copy->leader->shown->name);

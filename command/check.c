@@ -204,5 +204,6 @@ const struct command command_check = {
             {0},
         },
     .takes_source = true,
+    .reads_only = true,
     .run = run_check,
 };

@@ -4,12 +4,15 @@
 #include <signal.h>
 
 #include "clone/clone.h"
+#include "command/journal.h"
 #include "common/channel.h"
 #include "common/log.h"
 #include "common/region.h"
+#include "common/trace.h"
 #include "defserver/defserver.h"
 #include "importer/importer.h"
 #include "master/master.h"
+#include "monitor/tracer.h"
 #include "receiver/receiver.h"
 #include "sqlproc/sqlproc.h"
 
@@ -21,8 +24,10 @@ bool child_requested(void)
 static void run_cloner(const struct process *process, const struct source_config *source)
 {
     struct error err = {0};
+    struct trace_mark began = trace_begin();
     enum run_end why = clone_run(process, source, &err) ? RUN_FINISHED : RUN_FAILED;
 
+    trace_span(TRACE_CLONE, began, "", 0);
     channel_send_error(process->channel,
                        (struct message){.kind = MESSAGE_ENDED, .ending = {.why = why}}, &err);
 }
@@ -42,9 +47,10 @@ static void open_log(const struct assignment *assignment, const struct process *
 static enum child_exit serve(enum role role, const struct process *process,
                              const struct config *config)
 {
-    (void)process;
-    (void)config;
     switch (role) {
+    case ROLE_TRACER:
+        tracer_run(process->board, config->trace_file_size);
+        return CHILD_DONE;
     default:
         return CHILD_BROKEN;
     }
@@ -108,6 +114,16 @@ static struct config *inherit(const struct assignment *assignment, struct proces
     return config;
 }
 
+static int run_master(const struct assignment *assignment)
+{
+    int status = master_run(assignment, inherited_fd(INHERITED_CHANNEL));
+
+    if (assignment->foreground) {
+        journal_end(command_run.name, status);
+    }
+    return status;
+}
+
 int child_main(void)
 {
     struct assignment assignment = spawn_take_assignment();
@@ -116,13 +132,15 @@ int child_main(void)
 
     (void)signal(SIGPIPE, SIG_IGN);
     if (assignment.role == ROLE_MASTER) {
-        return master_run(&assignment, inherited_fd(INHERITED_CHANNEL));
+        return run_master(&assignment);
     }
     struct config *config = inherit(&assignment, &process, &problems);
     enum child_exit status = CHILD_BROKEN;
 
     if (config != NULL) {
         open_log(&assignment, &process, config);
+        trace_open(&process.board->trace, assignment.role,
+                   process.source != NULL ? assignment.source : TRACE_NO_SOURCE, assignment.lane);
         status = process.source != NULL ? play(&assignment, &process, config)
                                         : serve(assignment.role, &process, config);
     }

@@ -34,6 +34,7 @@ struct command {
     bool takes_source;                    /* -s applies */
     bool creates_directory;               /* is run outside the working directory, with no config */
     bool needs_no_directory;
+    bool reads_only; /* and so stays out of the command log */
     enum exit_status (*run)(const struct invocation *call);
 };
 
@@ -72,7 +73,7 @@ const struct source_config *command_one_source(const struct invocation *call,
 extern const struct command command_clone;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
     command_status, command_wait, command_import, command_unimported, command_event, command_drop,
-    command_help;
+    command_trace, command_help;
 
 /* In the order in which help lists them; ends with NULL. */
 extern const struct command *const all_commands[];

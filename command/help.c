@@ -106,17 +106,20 @@ static enum exit_status run_help(const struct invocation *call)
 {
     const char *topic = call->operands[0];
     bool settings = topic != NULL && strcmp(topic, "settings") == 0;
+    bool messages = topic != NULL && strcmp(topic, "messages") == 0;
     const struct command *command = NULL;
     struct buf text = {0};
     struct error err;
 
-    if (topic != NULL && !settings) {
+    if (topic != NULL && !settings && !messages) {
         command = command_find(topic, &err);
         if (command == NULL) {
             return command_fail(&err);
         }
     }
-    if (invocation_flag(call, "markdown")) {
+    if (messages) {
+        notice_add_page(&text);
+    } else if (invocation_flag(call, "markdown")) {
         (settings ? reference_add_page : help_add_commands_page)(&text);
     } else if (settings) {
         reference_add_text(&text);
@@ -130,15 +133,17 @@ static enum exit_status run_help(const struct invocation *call)
 
 const struct command command_help = {
     .name = "help",
-    .operands = "[COMMAND | settings]",
+    .operands = "[COMMAND | settings | messages]",
     .optional_operands = 1,
     .summary = "Describes the commands or the settings",
-    .description = "Lists the commands, describes one of them, or lists every setting.",
+    .description =
+        "Lists the commands, describes one of them, or lists every setting or message identifier.",
     .options =
         (const struct command_option[]){
             {.name = "markdown", .help = "Print the reference page of the commands or settings"},
             {0},
         },
     .needs_no_directory = true,
+    .reads_only = true,
     .run = run_help,
 };

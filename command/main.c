@@ -7,6 +7,7 @@
 #include "command/arguments.h"
 #include "command/child.h"
 #include "command/help.h"
+#include "command/journal.h"
 #include "common/workdir.h"
 
 #define PENSTOCK_VERSION "0.1.0"
@@ -60,7 +61,7 @@ static enum exit_status dispatch(const struct invocation *call)
         !enter_directory(call->directory, &err)) {
         return command_fail(&err);
     }
-    return command->run(call);
+    return journal_run(call);
 }
 
 static enum exit_status refuse_usage(const struct command *command, struct error *err)

@@ -201,5 +201,6 @@ const struct command command_status = {
             {0},
         },
     .takes_source = true,
+    .reads_only = true,
     .run = run_status,
 };

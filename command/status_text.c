@@ -250,6 +250,7 @@ static void add_fault(struct buf *out, const char *source, const char *kind,
         buf_printf(out, "\n" RED "%s: %s" PLAIN " since %s", source, kind,
                    clock_format(since).text);
         text_add_error(out, "", &err);
+        buf_printf(out, "  id: %s\n", notice_id_of(&err).text);
     }
 }
 

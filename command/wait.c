@@ -284,5 +284,6 @@ const struct command command_wait = {
             {0},
         },
     .takes_source = true,
+    .reads_only = true,
     .run = run_wait,
 };

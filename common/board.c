@@ -135,7 +135,7 @@ const char *role_name(enum role role)
         [ROLE_MASTER] = "master",        [ROLE_RECEIVER] = "receiver",
         [ROLE_DEFSERVER] = "defserver",  [ROLE_IMPORTER] = "importer",
         [ROLE_SQLPROC] = "sqlproc",      [ROLE_CLONER] = "cloner",
-        [ROLE_SYNC_MANAGER] = "syncmgr",
+        [ROLE_SYNC_MANAGER] = "syncmgr", [ROLE_TRACER] = "tracer",
     };
 
     return names[role];

@@ -14,6 +14,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/position.h"
+#include "common/trace_ring.h"
 
 enum {
     MAX_SOURCES = 128,
@@ -32,6 +33,7 @@ enum role {
     ROLE_SQLPROC,
     ROLE_CLONER,
     ROLE_SYNC_MANAGER,
+    ROLE_TRACER,
     ROLE_COUNT,
 };
 
@@ -196,6 +198,7 @@ struct board {
     bool runs_once;
     _Atomic enum stop_mode stopping;
     uint32_t source_count;
+    struct trace_ring trace; /* written by all */
     struct board_source sources[];
 };
 

@@ -23,6 +23,11 @@ wall_time_us clock_wall_us(void)
     return read_us(CLOCK_REALTIME);
 }
 
+int64_t clock_steady_us(void)
+{
+    return read_us(CLOCK_MONOTONIC);
+}
+
 int64_t clock_steady_ms(void)
 {
     return read_us(CLOCK_MONOTONIC) / 1000;

@@ -12,6 +12,7 @@ wall_time_us clock_wall_us(void);
 
 /* For intervals and deadlines; never goes back. */
 int64_t clock_steady_ms(void);
+int64_t clock_steady_us(void);
 
 void clock_sleep_ms(int64_t duration_ms);
 struct timeval clock_timeval(int64_t duration_ms);

@@ -72,6 +72,12 @@ bool error_hint(struct error *err, const char *format, ...)
     return false;
 }
 
+bool error_cause(struct error *err, enum cause cause)
+{
+    err->cause = cause;
+    return false;
+}
+
 bool error_is_sqlstate(const struct error *err, const char *sqlstate)
 {
     return strcmp(err->sqlstate, sqlstate) == 0;

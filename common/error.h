@@ -14,6 +14,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "common/notice.h"
+
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum error_kind {
@@ -26,6 +28,8 @@ enum error_kind {
 /* Holds no pointers, so it can be copied, sent over a channel or kept in shared memory. */
 struct error {
     enum error_kind kind;
+    enum notice notice; /* set by whoever handles it */
+    enum cause cause;
     int os_errno;     /* 0 unless a system call failed */
     char sqlstate[6]; /* empty unless PostgreSQL reported the error */
     char message[1024];
@@ -42,6 +46,9 @@ bool error_os(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 bool error_context(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 bool error_detail(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 bool error_hint(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* Names the cause in the error's identifier. Worth doing where an operator would tell it apart. */
+bool error_cause(struct error *err, enum cause cause);
 
 bool error_is_sqlstate(const struct error *err, const char *sqlstate);
 

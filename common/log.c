@@ -1,6 +1,6 @@
 /*
- * An entry is "TIME LEVEL SPEAKER[PID]: message", written with one call. Only its first line begins
- * in the first column, whatever the message holds.
+ * An entry is "TIME LEVEL SPEAKER[PID] ID: message", written with one call. Only its first line
+ * begins in the first column, whatever the message holds.
  */
 #include "common/log.h"
 
@@ -16,6 +16,7 @@
 #include "common/memory.h"
 #include "common/swap.h"
 #include "common/text.h"
+#include "common/trace.h"
 #include "common/workdir.h"
 
 enum {
@@ -23,14 +24,9 @@ enum {
     RECENT_BYTES = 64 * 1024,
 };
 
-struct level {
-    const char *name;
-    int priority;
-};
-
-static const struct level info = {"info", LOG_INFO};
-static const struct level warning = {"warning", LOG_WARNING};
-static const struct level failure = {"error", LOG_ERR};
+static const int priorities[] = {[NOTICE_LEVEL_INFO] = LOG_INFO,
+                                 [NOTICE_LEVEL_WARNING] = LOG_WARNING,
+                                 [NOTICE_LEVEL_ERROR] = LOG_ERR};
 
 static struct {
     bool open;
@@ -74,26 +70,27 @@ static bool write_to_files(struct slice entry)
             swap_append(&state.files, entry, &err));
 }
 
-static void write_to_syslog(const struct level *level, const char *lines)
+static void write_to_syslog(enum notice_level level, const char *lines)
 {
     while (*lines != '\0') {
         size_t length = strcspn(lines, "\n");
 
-        syslog(level->priority, "%.*s", (int)length, lines);
+        syslog(priorities[level], "%.*s", (int)length, lines);
         lines += length + 1;
     }
 }
 
-static void emit(const struct level *level, const struct error *message)
+static void emit(enum notice_level level, const struct error *message)
 {
     int saved_errno = errno;
+    struct notice_id id = notice_id_of(message);
     struct buf label = {0};
     struct buf entry = {0};
 
     add_stamp(&label);
-    buf_printf(&label, "%s ", level->name);
+    buf_printf(&label, "%s ", notice_level_name(level));
     text_add_printable(&label, slice_of(state.speaker));
-    buf_printf(&label, "[%ld]", (long)getpid());
+    buf_printf(&label, "[%ld] %s", (long)getpid(), id.text);
     text_add_error(&entry, buf_text(&label), message);
 
     bool stored = state.open && write_to_files(buf_slice(&entry));
@@ -104,19 +101,31 @@ static void emit(const struct level *level, const struct error *message)
     if (state.syslog) {
         write_to_syslog(level, buf_text(&entry) + STAMP_LENGTH);
     }
+    if (message->notice != NOTICE_GENERAL) {
+        trace_instant(TRACE_MESSAGE, id.text, 0);
+    }
     state.last_retry.message[0] = '\0';
     buf_free(&entry);
     buf_free(&label);
     errno = saved_errno;
 }
 
-__attribute__((format(printf, 2, 0))) static void
-emit_formatted(const struct level *level, const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static void
+emit_formatted(enum notice_level level, enum notice notice, const char *format, va_list arguments)
 {
-    struct error message = {0};
+    struct error message = {.notice = notice};
 
     (void)vsnprintf(message.message, sizeof(message.message), format, arguments);
     emit(level, &message);
+}
+
+void log_notice(enum notice notice, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit_formatted(notice_level_of(notice), notice, format, arguments);
+    va_end(arguments);
 }
 
 void log_info(const char *format, ...)
@@ -124,7 +133,7 @@ void log_info(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    emit_formatted(&info, format, arguments);
+    emit_formatted(NOTICE_LEVEL_INFO, NOTICE_GENERAL, format, arguments);
     va_end(arguments);
 }
 
@@ -133,26 +142,26 @@ void log_warning(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    emit_formatted(&warning, format, arguments);
+    emit_formatted(NOTICE_LEVEL_WARNING, NOTICE_GENERAL, format, arguments);
     va_end(arguments);
 }
 
 void log_error(const struct error *err)
 {
     if (err->kind != ERROR_RETRY) {
-        emit(&failure, err);
+        emit(NOTICE_LEVEL_ERROR, err);
     } else if (strcmp(err->message, state.last_retry.message) != 0) {
-        emit(&warning, err);
+        emit(NOTICE_LEVEL_WARNING, err);
         state.last_retry = *err;
     }
 }
 
-static bool has_level(struct slice entry, const struct level *level)
+static bool has_level(struct slice entry, enum notice_level level)
 {
-    size_t length = strlen(level->name);
+    size_t length = strlen(notice_level_name(level));
 
     return entry.length > STAMP_LENGTH + length && entry.data[0] != ' ' &&
-           memcmp(entry.data + STAMP_LENGTH, level->name, length) == 0;
+           memcmp(entry.data + STAMP_LENGTH, notice_level_name(level), length) == 0;
 }
 
 /* Takes the last entry off the text. */
@@ -179,7 +188,7 @@ bool log_read_recent(size_t count, struct buf *out, struct error *err)
     for (struct slice text = buf_slice(&tail); text.length > 0 && used < count;) {
         struct slice entry = take_last_entry(&text);
 
-        if (has_level(entry, &failure) || has_level(entry, &warning)) {
+        if (has_level(entry, NOTICE_LEVEL_ERROR) || has_level(entry, NOTICE_LEVEL_WARNING)) {
             found[used++] = entry;
         }
     }

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "common/memory.h"
+#include "common/trace.h"
 
 enum {
     COPY_PIECE_BYTES = 256 * 1024
@@ -78,8 +79,10 @@ static bool await_socket(struct pg *pg, short events, struct error *err)
         return pg_fail(pg, NULL, err);
     }
     for (;;) {
+        struct trace_mark began = trace_begin();
         int ready = poll(&socket, 1, suspect ? MIN(timeout_ms, 1000) : timeout_ms);
 
+        trace_waited(began);
         if (ready > 0) {
             return (socket.revents & ~POLLOUT) == 0 || PQconsumeInput(pg->raw) == 1 ||
                    pg_fail(pg, NULL, err);

@@ -7,6 +7,8 @@
 #define WORKDIR_DATA "data"
 #define WORKDIR_LOG "log"
 #define WORKDIR_ERROR_LOG "log/errors.log"
+#define WORKDIR_COMMAND_LOG "log/commands.log"
+#define WORKDIR_TRACE "log/trace"
 #define WORKDIR_LOCK "data/master.lock"
 #define WORKDIR_SOCKET "data/master.socket"
 #define WORKDIR_MASTER_STATUS "data/master.status"

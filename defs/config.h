@@ -146,6 +146,8 @@ struct source_config {
 struct config {
     bool log_syslog;
     int64_t log_file_size;
+    enum trace_level trace_level;
+    int64_t trace_file_size;
     size_t source_count;
     struct source_config *sources; /* in order of name */
     struct arena arena;

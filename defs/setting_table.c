@@ -44,6 +44,13 @@ static const struct setting_choice conflict_choices[] = {
     {0},
 };
 
+static const struct setting_choice trace_levels[] = {
+    {"off", NULL, TRACE_LEVEL_OFF},
+    {"batch", NULL, TRACE_LEVEL_BATCH},
+    {"detail", NULL, TRACE_LEVEL_DETAIL},
+    {0},
+};
+
 /* clang-format off */
 static const struct setting log_settings[] = {
     {"syslog", SETTING_BOOLEAN, SYSTEM(log_syslog), .preset = "off", .in_template = true,
@@ -52,6 +59,16 @@ static const struct setting log_settings[] = {
     {"file_size", SETTING_SIZE, SYSTEM(log_file_size), .preset = "8MB", .in_template = true,
      .least = 16 * KB, .most = TB, .alias = "errfilesz", .alias_unit = "kB",
      .help = "The size of each of the two error information files in log/."},
+    {0},
+};
+
+static const struct setting trace_settings[] = {
+    {"level", SETTING_CHOICE, SYSTEM(trace_level), .preset = "batch", .in_template = true,
+     .choices = trace_levels, .alias = "int_trc_lvl",
+     .help = "What is recorded. detail also times each table on the target, which slows import."},
+    {"file_size", SETTING_SIZE, SYSTEM(trace_file_size), .preset = "8MB",
+     .least = 64 * KB, .most = 256 * KB * KB, .alias = "int_trc_filesz", .alias_unit = "kB",
+     .help = "The size of each of the two trace files in log/."},
     {0},
 };
 
@@ -234,6 +251,8 @@ static const struct setting stream_settings[] = {
 const struct section setting_sections[] = {
     {"log", .home = HOME_CONFIG, .settings = log_settings,
      .help = "Messages for the operator."},
+    {"trace", .home = HOME_CONFIG, .settings = trace_settings,
+     .help = "The activity trace, which `penstock trace` reads. Changes need a restart."},
     {"source", .home = HOME_SOURCE, .settings = source_settings,
      .help = "Where changes come from."},
     {"target", .home = HOME_SOURCE, .settings = target_settings,

@@ -35,8 +35,11 @@ void defserver_show(struct defserver *self, enum import_state state)
 
 void defserver_fail(struct defserver *self, const struct error *err)
 {
-    log_error(err);
-    board_fault_set(&self->board->import.fault, err);
+    struct error shown = *err;
+
+    shown.notice = err->kind == ERROR_RETRY ? NOTICE_IMPORT_RETRYING : NOTICE_IMPORT_FAILED;
+    log_error(&shown);
+    board_fault_set(&self->board->import.fault, &shown);
     self->failed = err->kind != ERROR_RETRY;
     self->retry_at_ms = clock_steady_ms() + backoff_next_ms(&self->backoff);
     self->schedule.failed = true;

@@ -92,7 +92,7 @@ static void stay_paused(struct defserver *self)
         learn_place(self);
     }
     if (self->board->import.state != IMPORT_PAUSED) {
-        log_info("import is paused");
+        log_notice(NOTICE_IMPORT_PAUSED, "import is paused");
     }
     self->board->import.wakes_at = resume_at;
     defserver_show(self, IMPORT_PAUSED);
@@ -121,7 +121,7 @@ static bool sleep_by_schedule(struct defserver *self)
         return false;
     }
     if (self->board->import.wakes_at != due) {
-        log_info("import sleeps until %s", clock_format(due).text);
+        log_notice(NOTICE_IMPORT_SLEEPING, "import sleeps until %s", clock_format(due).text);
     }
     self->board->import.wakes_at = due;
     defserver_show(self, self->schedule.failed ? IMPORT_RETRYING : IMPORT_SLEEPING);

@@ -47,16 +47,19 @@ static bool launch(struct defserver *self, struct run *run, struct slice survey,
         return false;
     }
     show_lanes(self, run);
-    self->run =
-        (struct active_run){.method = run->method, .lane_count = lane_count, .limit = run->limit};
+    self->run = (struct active_run){.began = trace_begin(),
+                                    .method = run->method,
+                                    .lane_count = lane_count,
+                                    .limit = run->limit};
     self->activity = ACTIVITY_RUNNING;
     self->board->held_by = 0;
     self->board->import.state = IMPORT_RUNNING;
     channel_send_fd(self->crew.importer.channel, (struct message){.kind = MESSAGE_RUN}, fd);
     (void)close(fd);
-    log_info("import runs after transaction %" PRIu64 ", by the %s method in %" PRIu32 " lane%s",
-             self->place.done, import_method_name(run->plan->method), lane_count,
-             lane_count == 1 ? "" : "s");
+    log_notice(NOTICE_IMPORT_RUNNING,
+               "import runs after transaction %" PRIu64 ", by the %s method in %" PRIu32 " lane%s",
+               self->place.done, import_method_name(run->plan->method), lane_count,
+               lane_count == 1 ? "" : "s");
     return true;
 }
 
@@ -201,6 +204,10 @@ void running_look(struct defserver *self)
 
 void running_abandon(struct defserver *self)
 {
+    if (self->activity == ACTIVITY_RUNNING) {
+        trace_span(TRACE_RUN, self->run.began, import_method_name(self->run.method),
+                   self->run.lane_count);
+    }
     crew_dismiss(&self->crew, ROLE_IMPORTER);
     self->activity = ACTIVITY_RESTING;
     self->place_known = false;

@@ -9,6 +9,7 @@
 #define DEFSERVER_STATE_H
 
 #include "common/process.h"
+#include "common/trace.h"
 #include "defs/schedule.h"
 #include "defserver/crew.h"
 #include "defserver/events.h"
@@ -22,6 +23,7 @@ enum activity {
 };
 
 struct active_run {
+    struct trace_mark began;
     enum import_method method; /* as it was ordered */
     uint32_t lane_count;
     txn_number limit;

@@ -8,6 +8,8 @@
 
 #include <sys/param.h>
 
+#include "common/trace.h"
+
 void barrier_raise(struct import *import, txn_number after, enum barrier_kind kind)
 {
     if (after < import->barrier_after ||
@@ -126,6 +128,7 @@ bool barrier_lift(struct import *import)
     if (import->barrier == BARRIER_MERGE) {
         merge_lanes(import, after);
     }
+    trace_instant(TRACE_BARRIER, import->barrier == BARRIER_MERGE ? "merge" : "event", 0);
     import->barrier_after = TXN_UNLIMITED;
     return true;
 }

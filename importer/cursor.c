@@ -166,8 +166,8 @@ static void take_event(struct lane *lane, uint8_t code)
         import->reset_counts_after = number;
     }
     if (number > import->events_logged) {
-        log_info("event %u in transaction %" PRIu64 "%s", code, number,
-                 action == EVENT_ACTION_COUNT ? "; no setting gives it a meaning" : "");
+        log_notice(NOTICE_IMPORT_EVENT, "event %u in transaction %" PRIu64 "%s", code, number,
+                   action == EVENT_ACTION_COUNT ? "; no setting gives it a meaning" : "");
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "common/loop.h"
+#include "common/trace.h"
 #include "importer/import.h"
 #include "plan/unimported.h"
 #include "queue/source.h"
@@ -22,6 +23,8 @@ struct importer {
     struct loop *loop;
     struct timer *next_turn;
     bool running;
+    enum trace_kind awaits; /* between turns */
+    struct trace_mark rests_since;
 };
 
 static void schedule_turn(struct importer *self, bool more_to_do)
@@ -41,11 +44,23 @@ static void schedule_turn(struct importer *self, bool more_to_do)
     }
 }
 
+static enum trace_kind what_is_awaited(const struct import *import)
+{
+    for (uint32_t i = 0; i < import->lane_count; i++) {
+        if (import->lanes[i].in_flight > 0) {
+            return import->barrier_after != TXN_UNLIMITED ? TRACE_BARRIER_WAIT : TRACE_LANE_WAIT;
+        }
+    }
+    return TRACE_QUEUE_WAIT;
+}
+
 static void take_turn(struct importer *self)
 {
     struct import *import = &self->import;
+    struct trace_mark began = trace_begin();
     bool more_to_do = false;
 
+    trace_accrue(self->awaits, self->rests_since);
     if (self->running && !import->aborted) {
         import->queue_end = import->process->source->reception.end;
         import->now_ms = clock_steady_ms();
@@ -62,6 +77,9 @@ static void take_turn(struct importer *self)
         progress_publish(import);
         schedule_turn(self, more_to_do);
     }
+    trace_accrue(TRACE_FILL, began);
+    self->awaits = what_is_awaited(import);
+    self->rests_since = trace_begin();
     if (barrier_run_is_over(import)) {
         loop_stop(self->loop);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/trace.h"
 #include "plan/unimported.h"
 
 enum {
@@ -135,6 +136,7 @@ void lane_send(struct lane *lane, enum batch_end end)
                                  .to = commits ? queue_reader_place(lane->reader) : lane->sent};
 
     channel_send(lane->channel, (struct message){.kind = MESSAGE_BATCH, .batch = batch});
+    trace_instant(TRACE_SEND, lane->import->run.plan->lanes[lane->index].name, lane->length);
     lane->flights[lane->filling] = (struct flight){
         end, batch.to, queue_reader_covered(lane->reader), pending->tally, pending->committed_at};
     lane->filling = (lane->filling + 1) % BATCH_SLOTS;

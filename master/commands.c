@@ -66,7 +66,8 @@ static bool grant(struct source *source, enum import_request what, struct error 
     } else if (!reread(source, err)) {
         return false;
     }
-    log_info("import of source \"%s\" is asked to %s", source->board->name, words[what]);
+    log_notice(NOTICE_IMPORT_REQUESTED, "import of source \"%s\" is asked to %s",
+               source->board->name, words[what]);
     if (source->has_given && what != REQUEST_PAUSE && what != REQUEST_CLONE) {
         source->given = order;
         status_file_save(source->master, false);

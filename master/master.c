@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/trace.h"
 #include "master/control.h"
 
 enum {
@@ -22,8 +23,10 @@ pid_t master_spawn(const struct spawn *spawn)
 
     if (pid < 0) {
         log_error(&err);
+        return 0;
     }
-    return pid > 0 ? pid : 0;
+    trace_instant(TRACE_SPAWN, role_name(spawn->assignment.role), (uint64_t)pid);
+    return pid;
 }
 
 void master_report_death(const struct source *source, enum role role, pid_t pid, int status)
@@ -33,10 +36,10 @@ void master_report_death(const struct source *source, enum role role, pid_t pid,
                                : memory_printf("%s %d", role_name(role), (int)pid);
 
     if (WIFSIGNALED(status)) {
-        log_warning("%s was ended by signal %d (%s)", who, WTERMSIG(status),
-                    strsignal(WTERMSIG(status)));
+        log_notice(NOTICE_PROCESS_DIED, "%s was ended by signal %d (%s)", who, WTERMSIG(status),
+                   strsignal(WTERMSIG(status)));
     } else {
-        log_warning("%s exited with status %d", who, WEXITSTATUS(status));
+        log_notice(NOTICE_PROCESS_DIED, "%s exited with status %d", who, WEXITSTATUS(status));
     }
     free(who);
 }
@@ -63,7 +66,7 @@ void master_stop(struct master *master, enum stop_mode mode)
     if (mode <= master->board->stopping) {
         return;
     }
-    log_info("stopping %s", manners[mode]);
+    log_notice(NOTICE_SERVER_STOPPING, "stopping %s", manners[mode]);
     for (uint32_t i = 0; mode == STOP_DRAIN && i < master->board->source_count; i++) {
         struct order order = master->sources[i].board->order.order;
 
@@ -181,8 +184,10 @@ static bool set_up(struct master *master, struct bundle *bundle, struct error *e
 
 static void serve(struct master *master, int channel)
 {
-    log_info("started with %u source%s", master->board->source_count,
-             master->board->source_count == 1 ? "" : "s");
+    master->board->trace.level = master->bundle->config->trace_level;
+    trace_open(&master->board->trace, ROLE_MASTER, TRACE_NO_SOURCE, 0);
+    log_notice(NOTICE_SERVER_STARTED, "started with %u source%s", master->board->source_count,
+               master->board->source_count == 1 ? "" : "s");
     status_file_save(master, false);
     services_start(master);
     for (uint32_t i = 0; i < master->board->source_count; i++) {
@@ -200,7 +205,7 @@ static void serve(struct master *master, int channel)
         master->exit_status = master->exit_status != 0 ? master->exit_status : EXIT_FAILURE;
     }
     status_file_save(master, true);
-    log_info("stopped");
+    log_notice(NOTICE_SERVER_STOPPED, "stopped");
     commands_close(master);
 }
 

@@ -8,11 +8,17 @@ enum {
     SERVICE_GRACE_MS = 2000
 };
 
+static bool wants_tracer(const struct config *config)
+{
+    return config->trace_level != TRACE_LEVEL_OFF;
+}
+
 /* A new service needs a row here, and a case in command/child.c. It must end on SIGTERM. */
 static const struct service {
     enum role role;
     bool (*wanted)(const struct config *config); /* NULL ends the list */
 } services[] = {
+    {ROLE_TRACER, wants_tracer},
     {0},
 };
 

@@ -81,8 +81,9 @@ static void on_defserver(void *context)
     } else if (message.kind == MESSAGE_ORDER) {
         take_order(source, &message);
     } else if (message.kind == MESSAGE_STOP) {
-        log_warning("source \"%s\" had an error, and schedule.exit_on_error is on",
-                    source->board->name);
+        log_notice(NOTICE_SERVER_GIVING_UP,
+                   "source \"%s\" had an error, and schedule.exit_on_error is on",
+                   source->board->name);
         source->master->exit_status =
             source->board->import.state == IMPORT_FAILED ? CHILD_NEEDS_OPERATOR : CHILD_BROKEN;
         master_stop(source->master, STOP_NORMAL);

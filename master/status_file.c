@@ -75,8 +75,9 @@ bool status_file_restore(struct master *master, struct error *err)
     struct scan scan = scan_of(buf_slice(&body));
 
     if (state == SEALED_OK && scan_u8(&scan) == 0) {
-        log_warning("the server that started at %s did not stop cleanly; recovering",
-                    clock_format((wall_time_us)scan_u64(&scan)).text);
+        log_notice(NOTICE_SERVER_RECOVERING,
+                   "the server that started at %s did not stop cleanly; recovering",
+                   clock_format((wall_time_us)scan_u64(&scan)).text);
         while (scan.left > 0) {
             restore_order(master, &scan);
         }

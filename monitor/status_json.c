@@ -25,6 +25,7 @@ static void put_error(yajl_gen json, const char *key, const struct error *err, w
     json_text(json, "detail", err->detail);
     json_text(json, "hint", err->hint);
     json_text(json, "sqlstate", err->sqlstate);
+    json_text(json, "id", notice_id_of(err).text);
     put_time(json, "since", since);
     json_close_object(json);
 }

@@ -153,6 +153,7 @@ bool queue_file_missing(const struct queue_options *options, queue_pos start, st
 {
     error_set(err, ERROR_OPERATOR, "queue file \"%s\" is missing",
               queue_file_path(options, start).text);
+    error_cause(err, CAUSE_QUEUE_DAMAGED);
     return error_hint(err, "Put the file back, or " QUEUE_START_OVER ".");
 }
 
@@ -161,6 +162,7 @@ bool queue_file_damaged(const struct queue_options *options, queue_pos start, qu
 {
     error_set(err, ERROR_OPERATOR, "queue file \"%s\" is damaged at offset %" PRIu64,
               queue_file_path(options, start).text, position - start);
+    error_cause(err, CAUSE_QUEUE_DAMAGED);
     return error_hint(err,
                       "Check the disk. Restore the file from a copy, or " QUEUE_START_OVER ".");
 }

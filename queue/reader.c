@@ -171,6 +171,8 @@ static bool refuse_too_old(struct queue_reader *reader, struct queue_place place
               "the target needs transaction %" PRIu64 ", but the queue no longer reaches back that "
               "far: \"%s\" and the files before it are missing",
               place.done + 1, queue_file_path(cursor->options, scan_u64(&payload)).text);
+    error_cause(err, CAUSE_QUEUE_GAP);
+    error_cause(err, CAUSE_QUEUE_DAMAGED);
     return error_hint(err,
                       "If queue files were removed by hand, put them back. If the target was "
                       "restored, restore it to a later point. Otherwise " QUEUE_START_OVER ".");
@@ -264,6 +266,7 @@ bool queue_reader_seek(struct queue_reader *reader, struct queue_place place, qu
                   "the target has imported transaction %" PRIu64 ", but the queue in \"%s\" ends "
                   "with transaction %" PRIu64,
                   place.done, reader->cursor.options->directory, reader->place.done);
+        error_cause(err, CAUSE_QUEUE_GAP);
         return refuse_foreign_target(err);
     }
     if (read == QUEUE_RECORD && reader->place.position != place.position) {

@@ -202,6 +202,7 @@ static bool find_boundary(struct search *search, struct error *err)
     }
     error_set(err, ERROR_OPERATOR, "the queue file before \"%s\" is missing",
               queue_file_path(options, end).text);
+    error_cause(err, CAUSE_QUEUE_DAMAGED);
     return error_hint(err, "Put the file back, or " QUEUE_START_OVER ".");
 }
 

@@ -9,6 +9,7 @@
 #include <errno.h>
 
 #include "common/log.h"
+#include "common/trace.h"
 #include "queue/source.h"
 #include "receiver/reception.h"
 
@@ -81,8 +82,10 @@ static bool receive(struct reception *reception, struct error *err)
         if (room == ROOM_NONE || receiver_is_stopping()) {
             break;
         }
+        struct trace_mark began = trace_begin();
         enum capture_read outcome = capture_read(reception->capture, err);
 
+        trace_accrue(TRACE_READ, began);
         if (outcome == CAPTURE_FAILED || !store(reception, outcome == CAPTURE_DRY, err)) {
             return false;
         }
@@ -105,7 +108,8 @@ static bool await_import(struct reception *reception, struct error *err)
     int64_t probed_at_ms = clock_steady_ms();
 
     reception->board->state = RECEIVER_QUEUE_FULL;
-    log_warning("the queue is full: reception waits for import, and the source keeps its WAL");
+    log_notice(NOTICE_QUEUE_FULL,
+               "the queue is full: reception waits for import, and the source keeps its WAL");
     while (!receiver_is_stopping() && !reception_is_awaited(reception) &&
            (reception->released == released || queue_writer_full(reception->writer))) {
         receiver_wait(reception, -1, PROBE_INTERVAL_MS);
@@ -184,6 +188,8 @@ static bool run_sessions(struct reception *reception, struct error *err)
             continue;
         }
         advise_on_disk(err);
+        err->notice =
+            err->kind == ERROR_RETRY ? NOTICE_RECEPTION_RETRYING : NOTICE_RECEPTION_FAILED;
         board_fault_set(&reception->board->fault, err);
         if (err->kind != ERROR_RETRY) {
             reception->board->state = RECEIVER_FAILED;

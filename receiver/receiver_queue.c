@@ -2,6 +2,8 @@
  */
 #include "receiver/reception.h"
 
+#include "common/trace.h"
+
 static void publish(struct reception *reception)
 {
     const struct queue_extent *extent = queue_writer_extent(reception->writer);
@@ -40,14 +42,23 @@ bool reception_open_queue(struct reception *reception, struct error *err)
 
 bool reception_write(struct reception *reception, struct error *err)
 {
-    return conclude(reception, queue_writer_write(reception->writer, err));
+    struct trace_mark began = trace_begin();
+    bool written = conclude(reception, queue_writer_write(reception->writer, err));
+
+    trace_span(TRACE_WRITE, began, "", 0);
+    return written;
 }
 
 bool reception_sync(struct reception *reception, struct error *err)
 {
+    struct trace_mark began = trace_begin();
+    txn_number before = reception->board->last;
     bool succeeded = !queue_writer_wants_sync(reception->writer) ||
                      conclude(reception, queue_writer_sync(reception->writer, err));
 
+    if (reception->board->last > before) {
+        trace_span(TRACE_SYNC, began, "", reception->board->last - before);
+    }
     reception->synced_at_ms = clock_steady_ms();
     return succeeded;
 }

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/trace.h"
+
 enum {
     STOP_GRACE_SECONDS = 2
 };
@@ -64,6 +66,7 @@ void receiver_wait(const struct reception *reception, int fd, int64_t timeout_ms
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000};
     sigset_t signals = stop_signals();
     sigset_t usual;
+    struct trace_mark began = trace_begin();
 
     /* Blocked between the test and the wait, so that the signal cannot slip in there. */
     (void)sigprocmask(SIG_BLOCK, &signals, &usual);
@@ -72,4 +75,7 @@ void receiver_wait(const struct reception *reception, int fd, int64_t timeout_ms
         bell_silence(freed);
     }
     (void)sigprocmask(SIG_SETMASK, &usual, NULL);
+    trace_accrue(reception->board->state == RECEIVER_QUEUE_FULL ? TRACE_ROOM_WAIT
+                                                                : TRACE_SOURCE_WAIT,
+                 began);
 }

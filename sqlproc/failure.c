@@ -36,6 +36,7 @@ void failure_restate(struct error *err)
 {
     if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
         (void)snprintf(err->message, sizeof(err->message), "no row has this key");
+        error_cause(err, CAUSE_MISSING_ROW);
         (void)snprintf(err->sqlstate, sizeof(err->sqlstate), MISSING_ROW_SQLSTATE);
     }
 }

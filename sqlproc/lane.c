@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include "common/trace.h"
 #include "plan/unimported.h"
 #include "sqlproc/failure.h"
 #include "sqlproc/sift.h"
@@ -219,8 +220,11 @@ bool sql_lane_import(struct sql_lane *lane, const struct batch_header *batch, bo
     struct effort effort = {.lane = lane, .batch = batch, .commit = commit};
     struct message failed = {.kind = MESSAGE_FAILED};
     struct error err;
+    struct trace_mark began = trace_begin();
+    bool imported = import(&effort, &err);
 
-    if (import(&effort, &err)) {
+    trace_span(TRACE_BATCH, began, "", batch->to.done - batch->from.done);
+    if (imported) {
         return true;
     }
     if (effort.culprit != NULL && failure_may_be_change(&err)) {

@@ -14,6 +14,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "common/trace.h"
 #include "sqlproc/lane.h"
 
 struct member {
@@ -165,6 +166,7 @@ static bool take_batch(struct sync_manager *self, struct member *member,
     struct error err;
 
     self->in_transaction = true;
+    trace_serve(member->source);
     if (!sql_lane_import(&member->lane, batch, false)) {
         return false;
     }

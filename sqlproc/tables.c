@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "common/sql.h"
+#include "common/trace.h"
 #include "sqlproc/purge.h"
 #include "sqlproc/send.h"
 
@@ -113,8 +114,13 @@ static bool send_target(struct tables *tables, struct target *target, struct err
     if (target->used == MANNER_ROW_BY_ROW) {
         return send_row_by_row(tables, &target->rows, err);
     }
-    if (target->used == MANNER_SEQUENCE || !target->foldable ||
-        !fold(&target->rows, target->used == MANNER_REPLACED, &tables->scratch, &folded)) {
+    struct trace_mark began = trace_begin();
+    bool is_folded =
+        target->used != MANNER_SEQUENCE && target->foldable &&
+        fold(&target->rows, target->used == MANNER_REPLACED, &tables->scratch, &folded);
+
+    trace_accrue(TRACE_FOLD, began);
+    if (!is_folded) {
         target->used = MANNER_SEQUENCE;
         return send_sequence(&tables->sender, &target->rows, err);
     }
@@ -125,6 +131,28 @@ static bool send_target(struct tables *tables, struct target *target, struct err
         }
     }
     return true;
+}
+
+/*
+ * With no target, sends the sequence that the tables with triggers share. The target's time for
+ * some rows can be told only by waiting for it, which ends the pipelining.
+ */
+static bool send_traced(struct tables *tables, struct target *target, struct error *err)
+{
+    size_t count = target != NULL ? target->rows.count : tables->ordered.count;
+    const char *name =
+        target != NULL ? target->rows.first->load->target->display : "(tables with triggers)";
+    struct trace_mark began = trace_begin();
+    bool sent = target != NULL ? send_target(tables, target, err)
+                               : send_row_by_row(tables, &tables->ordered, err);
+
+    trace_span(TRACE_TABLE, began, name, count);
+    if (sent && trace_wants(TRACE_TABLE_WAIT)) {
+        began = trace_begin();
+        sent = session_settle(tables->sender.session, err);
+        trace_span(TRACE_TABLE_WAIT, began, name, 0);
+    }
+    return sent;
 }
 
 static void drop_segment(struct tables *tables)
@@ -141,9 +169,9 @@ static bool send_segment(struct tables *tables, struct error *err)
     bool sent = true;
 
     for (struct target *target = tables->busy; sent && target != NULL; target = target->next_busy) {
-        sent = send_target(tables, target, err);
+        sent = send_traced(tables, target, err);
     }
-    sent = sent && send_row_by_row(tables, &tables->ordered, err);
+    sent = sent && (tables->ordered.count == 0 || send_traced(tables, NULL, err));
     drop_segment(tables);
     return sent;
 }
@@ -341,6 +369,7 @@ bool tables_fall_back(struct tables *tables, bool finally)
     target->fallen = (enum manner)(target->used + 1);
     target->fallen_until = tables->batch_number + target->penalty_batches;
     tables->failures++;
+    trace_instant(TRACE_FALL_BACK, row->load->target->display, target->fallen);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "tests/support/replica.h"
 #include "tests/support/test.h"
 
-static const char *const children[] = {"receiver", "defserver", "importer", "sqlproc"};
+static const char *const children[] = {"receiver", "defserver", "importer", "sqlproc", "tracer"};
 
 static struct replica *initialize(void)
 {

@@ -85,6 +85,10 @@ static void uses_no_cpu_and_writes_nothing(void)
     CU_ASSERT(after.ticks - before.ticks <= MOST_TICKS);
     CU_ASSERT(after.wake_ups - before.wake_ups <= MOST_WAKE_UPS);
     ASSERT_TEXT(next_transaction(replica->target), transaction);
+
+    /* The last commit is flushed up to a second late. */
+    replica_do(replica, "trace --since 1s");
+    ASSERT_TEXT(replica->output, "");
 }
 
 static void slot_follows_other_databases_wal_without_a_write(void)

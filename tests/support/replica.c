@@ -19,7 +19,9 @@ const char *replica_log(const struct replica *replica)
 
     if (glob(fixture_printf("%s/" WORKDIR_LOG "/*", replica->directory), 0, NULL, &files) == 0) {
         for (size_t i = 0; i < files.gl_pathc; i++) {
-            log = fixture_printf("%s%s", log, scratch_read(files.gl_pathv[i]));
+            if (strstr(files.gl_pathv[i], WORKDIR_TRACE) == NULL) {
+                log = fixture_printf("%s%s", log, scratch_read(files.gl_pathv[i]));
+            }
         }
     }
     globfree(&files);

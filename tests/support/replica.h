@@ -63,7 +63,7 @@ pid_t replica_pid(struct replica *replica, const char *role);
 /* How many processes work in the directory, whatever status says. */
 size_t replica_process_count(const struct replica *replica);
 
-/* All that is in the log directory. */
+/* All the text in the log directory. */
 const char *replica_log(const struct replica *replica) NEVER_NULL;
 
 #endif

@@ -110,6 +110,7 @@ static void assert_current(const char *path, void (*add_page)(struct buf *page))
 static void the_reference_pages_are_current(void)
 {
     assert_current("docs/settings.md", reference_add_page);
+    assert_current("docs/messages.md", notice_add_page);
     assert_current("docs/commands.md", help_add_commands_page);
 }
 

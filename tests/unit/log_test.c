@@ -51,8 +51,9 @@ static void entries_cannot_be_forged(void)
 
     const char *log = scratch_read(WORKDIR_ERROR_LOG);
 
-    ASSERT_CONTAINS(log, fixture_printf(" UTC error receiver main[%d]: table \"a\\x0D\\x1B[2J\n  ",
-                                        (int)getpid()));
+    ASSERT_CONTAINS(
+        log, fixture_printf(" UTC error receiver main[%d] general: table \"a\\x0D\\x1B[2J\n  ",
+                            (int)getpid()));
     ASSERT_CONTAINS(log, "\n  hint: Mend it.\n");
     ASSERT_INT(count_of(log, "\n2"), 0);
 }
