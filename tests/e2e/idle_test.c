@@ -86,7 +86,7 @@ static void uses_no_cpu_and_writes_nothing(void)
     CU_ASSERT(after.wake_ups - before.wake_ups <= MOST_WAKE_UPS);
     ASSERT_TEXT(next_transaction(replica->target), transaction);
 
-    /* The last commit is flushed up to a second late. */
+    /* Waiting alone leaves no trace. */
     replica_do(replica, "trace --since 1s");
     ASSERT_TEXT(replica->output, "");
 }
