@@ -31,6 +31,13 @@ static void explain_failure(const struct board_fault *fault, const char *stage, 
     error_context(why, "%s has failed", stage);
 }
 
+/* One that was last met before the goal was set may have been mended since. */
+static bool is_refused(const struct board_fault *fault, struct goal goal, struct error *why)
+{
+    return fault->met_at >= goal.set_at && board_fault_get(fault, why) != 0 &&
+           error_is_sqlstate(why, SQLSTATE_LOGIN_REFUSED);
+}
+
 static enum outlook judge_pause(const struct board_source *shown,
                                 const struct source_config *source, struct goal goal,
                                 struct error *why)
@@ -123,6 +130,8 @@ static enum outlook judge_import(const struct board_source *shown,
         outlook = OUTLOOK_STUCK;
     } else if (state == IMPORT_PAUSED) {
         outlook = judge_pause(shown, source, goal, why);
+    } else if (state == IMPORT_RETRYING && is_refused(&shown->import.fault, goal, why)) {
+        outlook = OUTLOOK_STUCK;
     } else {
         outlook = judge_tables(shown, goal, why);
     }
@@ -137,6 +146,10 @@ static enum outlook judge_obstacles(const struct board_source *shown,
 
     if (reception == RECEIVER_FAILED && !is_received(shown, goal)) {
         explain_failure(&shown->reception.fault, "reception", why);
+        return OUTLOOK_STUCK;
+    }
+    if (reception == RECEIVER_RETRYING && !is_received(shown, goal) &&
+        is_refused(&shown->reception.fault, goal, why)) {
         return OUTLOOK_STUCK;
     }
     if (!goal.received) {

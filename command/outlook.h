@@ -8,6 +8,7 @@
 struct goal {
     source_pos position; /* GOAL_UNKNOWN until the source has been asked */
     bool received;       /* the queue is far enough */
+    wall_time_us set_at;
 };
 
 #define GOAL_UNKNOWN UINT64_MAX

@@ -74,21 +74,28 @@ static bool has_started(const struct board_source *source)
            (source->import.state != IMPORT_STARTING || !source->reception.queue_open);
 }
 
-/* Returns whether the source waits for the operator. */
+static bool has_failed(const struct board_source *source)
+{
+    return source->reception.state == RECEIVER_FAILED || source->import.state == IMPORT_FAILED;
+}
+
+/* Returns whether an end has refused a login. */
 static bool report_faults(const struct board_source *source)
 {
     const struct board_fault *faults[] = {&source->reception.fault, &source->import.fault};
-    bool failed =
-        source->reception.state == RECEIVER_FAILED || source->import.state == IMPORT_FAILED;
+    bool any_refused = false;
     struct error err;
 
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         if (board_fault_get(faults[i], &err) != 0) {
+            bool refused = error_is_sqlstate(&err, SQLSTATE_LOGIN_REFUSED);
+
             error_context(&err, "source \"%s\"", source->name);
-            error_print(stderr, err.kind == ERROR_RETRY ? "warning" : "error", &err);
+            error_print(stderr, err.kind == ERROR_RETRY && !refused ? "warning" : "error", &err);
+            any_refused |= refused;
         }
     }
-    return failed;
+    return any_refused;
 }
 
 static enum exit_status report_start(struct control *control)
@@ -96,21 +103,25 @@ static enum exit_status report_start(struct control *control)
     const struct board *board = control_board(control);
     int64_t deadline_ms = clock_steady_ms() + READY_TIMEOUT_MS;
     bool alive = true;
-    uint32_t failed = 0;
+    bool any_failed = false;
+    uint32_t stuck = 0;
 
     for (uint32_t i = 0; i < board->source_count; i++) {
         while (alive && !has_started(&board->sources[i]) && clock_steady_ms() < deadline_ms) {
             alive = control_linger(control, READY_POLL_MS);
         }
-        failed += report_faults(&board->sources[i]) ? 1 : 0;
+        bool failed = has_failed(&board->sources[i]);
+
+        stuck += report_faults(&board->sources[i]) || failed ? 1 : 0;
+        any_failed |= failed;
     }
     if (!alive) {
         (void)fputs("error: the server has stopped again; its log says why\n", stderr);
         return EXIT_FAILED;
     }
     (void)printf("The server is running (process %d)%s.\n", (int)board->master_pid,
-                 failed > 0 ? ", and waits for \"penstock import resume\"" : "");
-    return failed == board->source_count ? EXIT_OPERATOR : EXIT_DONE;
+                 any_failed ? ", and waits for \"penstock import resume\"" : "");
+    return stuck == board->source_count ? EXIT_OPERATOR : EXIT_DONE;
 }
 
 static enum exit_status await_start(const struct invocation *call, pid_t master, int channel)
@@ -181,6 +192,7 @@ const struct command command_start = {
     .description =
         "Returns when every source has begun to receive and import, or has said why not. "
         "An end that is away is only a warning, since the server keeps trying. If every "
-        "source waits for the operator, the server stays up and the exit status is 4.",
+        "source waits for the operator or is refused a login, the server stays up and the exit "
+        "status is 4.",
     .run = start,
 };

@@ -93,7 +93,8 @@ static bool raise_marker(struct waiting *waiting, struct waited *waited)
     waited->ask_at_ms = clock_steady_ms() + MARKER_RETRY_MS;
     if (raised) {
         waited->goal.position = position;
-    } else if (waited->away.kind != ERROR_RETRY) {
+    } else if (waited->away.kind != ERROR_RETRY ||
+               error_is_sqlstate(&waited->away, SQLSTATE_LOGIN_REFUSED)) {
         report(waiting, "error", waited, waited->away);
         return false;
     } else if (first_attempt) {
@@ -109,7 +110,7 @@ static enum exit_status attend(struct waiting *waiting, struct waited *waited)
 
     if (waited->goal.position == GOAL_UNKNOWN && clock_steady_ms() >= waited->ask_at_ms &&
         !raise_marker(waiting, waited)) {
-        return EXIT_FAILED;
+        return EXIT_OPERATOR;
     }
     enum outlook outlook = outlook_judge(control_board(waiting->control), waited->shown,
                                          waited->source, waited->goal, &why);
@@ -185,8 +186,10 @@ static bool enlist(struct waiting *waiting, const struct source_config *source, 
 
     for (uint32_t i = 0; i < board->source_count; i++) {
         if (strcmp(board->sources[i].name, source->name) == 0) {
-            *ARRAY_PUSH(waiting->sources, waiting->count) = (struct waited){
-                .source = source, .shown = &board->sources[i], .goal = {GOAL_UNKNOWN, received}};
+            *ARRAY_PUSH(waiting->sources, waiting->count) =
+                (struct waited){.source = source,
+                                .shown = &board->sources[i],
+                                .goal = {GOAL_UNKNOWN, received, clock_wall_us()}};
             return true;
         }
     }
@@ -274,8 +277,8 @@ const struct command command_wait = {
     .description =
         "Returns when all that the source had committed at the call is visible on the target and "
         "every table is tracking. To find that place it commits a marker on the source.\n\n"
-        "Rather than hang, it exits 4 with the reason if reception, import or a table has failed "
-        "or import "
+        "Rather than hang, it exits 4 with the reason if reception, import or a table has failed, "
+        "a login is refused or import "
         "is paused, and 3 if the server is not running.",
     .options =
         (const struct command_option[]){

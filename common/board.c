@@ -63,6 +63,7 @@ void board_fault_set(struct board_fault *fault, const struct error *err)
     bool same = fault->since != 0 && strcmp(fault->error.message, err->message) == 0;
 
     write_fault(fault, same ? fault->since : clock_wall_us(), err);
+    fault->met_at = clock_wall_us();
 }
 
 void board_table_failure(const struct board_table *table, struct error *err)

@@ -86,7 +86,8 @@ enum stop_mode {
 /* An error on show. Use the board_fault_ functions, which keep a reader from seeing half of one. */
 struct board_fault {
     _Atomic uint32_t sequence;
-    wall_time_us since; /* 0 when there is none */
+    wall_time_us since;          /* 0 when there is none */
+    _Atomic wall_time_us met_at; /* the latest time */
     struct error error;
 };
 

@@ -25,6 +25,12 @@ enum error_kind {
     ERROR_BUG,
 };
 
+/*
+ * Marks an ERROR_RETRY that somebody must mend, but may mend on the other side. So the server keeps
+ * trying, and commands do not wait for it.
+ */
+#define SQLSTATE_LOGIN_REFUSED "28000"
+
 /* Holds no pointers, so it can be copied, sent over a channel or kept in shared memory. */
 struct error {
     enum error_kind kind;

@@ -98,13 +98,47 @@ static bool prepare_session(struct pg *pg, struct error *err)
     return prepared;
 }
 
+/*
+ * libpq keeps the SQLSTATE of a failed login to itself, so the words have to do. In another
+ * language a refusal passes for an outage.
+ */
+static const struct {
+    const char *words;
+    const char *remedy;
+} refusals[] = {
+    {"pg_hba.conf", "Let this role in from this host, in that server's pg_hba.conf."},
+    {"authentication failed", "Correct the role or its password."},
+    {"no password supplied", "Put the password in ~/.pgpass or in the connection string."},
+    {"not permitted to log in", "Run there: ALTER ROLE ... LOGIN;"},
+    {"permission denied for database", "Run there: GRANT CONNECT ON DATABASE ... TO ...;"},
+    {"to start walsender", "Run there: ALTER ROLE ... REPLICATION;"},
+    {"to start WAL sender", "Run there: ALTER ROLE ... REPLICATION;"},
+    {"does not exist", "Create it, or correct the connection string."},
+};
+
+/* The reason has a line for each address that was tried. A refusal says more than the others. */
+static bool fail_to_connect(const char *reason, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        const char *line = strstr(reason, refusals[i].words);
+
+        if (line != NULL) {
+            while (line > reason && line[-1] != '\n') {
+                line--;
+            }
+            error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(line, "\n"), line);
+            (void)snprintf(err->sqlstate, sizeof(err->sqlstate), SQLSTATE_LOGIN_REFUSED);
+            return error_hint(err, "%s", refusals[i].remedy);
+        }
+    }
+    return error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
+}
+
 static bool open_socket(struct pg *pg, struct error *err)
 {
     pg->raw = dial(&pg->options);
     if (PQstatus(pg->raw) != CONNECTION_OK || PQsetnonblocking(pg->raw, 1) != 0) {
-        const char *reason = PQerrorMessage(pg->raw);
-
-        return error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
+        return fail_to_connect(PQerrorMessage(pg->raw), err);
     }
     (void)PQsetNoticeProcessor(pg->raw, ignore_notice, NULL);
     return true;

@@ -1,4 +1,6 @@
 /* Servers and networks that go away. Penstock must carry on without a command. */
+#include <string.h>
+
 #include "tests/support/relay.h"
 #include "tests/support/replica.h"
 #include "tests/support/test.h"
@@ -95,6 +97,37 @@ static void target_crashes_and_forgets_commits(void)
     await_catching_up(replica);
 }
 
+static void expect_refusal(struct replica *replica, const char *command, const char *reason)
+{
+    REQUIRE(replica_try(replica, command) == 4);
+    REQUIRE(strstr(replica->errors, reason) != NULL);
+}
+
+static void login_is_refused(void)
+{
+    struct replica *replica = replica_create();
+    const char *password = fixture_printf("%s", fixture_setting("PGPASSWORD", ""));
+    const char *role = fixture_printf("importer_%s", replica->target->name);
+
+    db_run(replica->target, "CREATE ROLE %s SUPERUSER LOGIN", role);
+    replica->target_conninfo = fixture_printf("%s user=%s", replica->target_conninfo, role);
+    replica_do(start(replica), "stop");
+
+    REQUIRE(setenv("PGPASSWORD", "wrong", 1) == 0);
+    int status = replica_try(replica, "run --once");
+
+    REQUIRE(setenv("PGPASSWORD", password, 1) == 0);
+    REQUIRE(status == 4 && strstr(replica->errors, "password authentication failed") != NULL);
+
+    db_run(replica->target, "ALTER ROLE %s NOLOGIN", role);
+    expect_refusal(replica, "run --once", "not permitted to log in");
+    expect_refusal(replica, "start", "not permitted to log in");
+    expect_refusal(replica, "wait", "not permitted to log in");
+    db_run(replica->target, "ALTER ROLE %s LOGIN", role);
+    insert_rows(replica);
+    await_catching_up(replica);
+}
+
 static struct relay *put_relay_before(const struct db *db, const char **conninfo)
 {
     struct relay *relay = relay_start(db->cluster);
@@ -148,6 +181,6 @@ static void connection_to_the_target_is_cut(void)
 
 TEST_SUITE(TEST(slot_advances_while_the_target_is_down),
            TEST(server_starts_while_the_target_is_down), TEST(source_shuts_down_and_returns),
-           TEST(source_crashes), TEST(target_crashes_and_forgets_commits),
+           TEST(source_crashes), TEST(target_crashes_and_forgets_commits), TEST(login_is_refused),
            TEST(reply_to_a_commit_is_lost), TEST(connection_to_the_source_is_cut),
            TEST(connection_to_the_target_is_cut))

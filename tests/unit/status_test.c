@@ -203,7 +203,7 @@ static struct error why;
 
 static enum outlook judge(const struct board_source *shown, source_pos position, bool received)
 {
-    return outlook_judge(NULL, shown, &settings, (struct goal){position, received}, &why);
+    return outlook_judge(NULL, shown, &settings, (struct goal){position, received, 0}, &why);
 }
 
 static void a_goal_needs_its_position_and_every_table(void)
