@@ -71,6 +71,18 @@ static bool parse_word(const struct value *value)
     return strlen(value->text) <= MAX_WORD_LENGTH && parse_text(value);
 }
 
+/* With a bare @ or / in a URI's password, libpq takes a piece of it for the host, and shows it. */
+static bool has_stray_at_sign(const char *conninfo)
+{
+    const char *rest = conninfo + strcspn(conninfo, ":=");
+
+    if (strncmp(rest, "://", strlen("://")) != 0) {
+        return false;
+    }
+    rest = strpbrk(rest + strlen("://"), "@/");
+    return rest != NULL && memchr(rest + 1, '@', strcspn(rest + 1, "?")) != NULL;
+}
+
 static bool parse_connection(const struct value *value)
 {
     PQconninfoOption *parsed = PQconninfoParse(value->text, NULL);
@@ -78,7 +90,7 @@ static bool parse_connection(const struct value *value)
     if (parsed == NULL) {
         return false;
     }
-    bool sound = *skip_blanks(value->text) != '\0';
+    bool sound = *skip_blanks(value->text) != '\0' && !has_stray_at_sign(value->text);
 
     /* Pasted no-break spaces would make the password part of a name that messages show. */
     for (const PQconninfoOption *option = parsed; option->keyword != NULL; option++) {
@@ -283,7 +295,9 @@ static const struct {
 } types[] = {
     [SETTING_TEXT] = {parse_text, "text"},
     [SETTING_WORD] = {parse_word, "a word of letters, digits, _ and -"},
-    [SETTING_CONNECTION] = {parse_connection, "a libpq connection string or URI"},
+    [SETTING_CONNECTION] =
+        {parse_connection,
+         "a libpq connection string, or a URI with %40 for @ and %2F for / in its password"},
     [SETTING_SQLSTATES] = {parse_sqlstates,
                            "SQLSTATEs or their classes, as in 23505, 02000, 22; or none"},
     [SETTING_BOOLEAN] = {parse_boolean, "on or off"},

@@ -195,6 +195,8 @@ static void passwords_are_never_echoed(void)
         "connection postgres://u:hunter2@h/d?sslmode=require",
         "connection = postgres://u:hunter2@[h/d",
         "connection = host=a\xC2\xA0password=hunter2",
+        "connection = postgres://u:my@hunter2@h/d",
+        "connection = postgres://u:hunter2/x@h/d",
         "timeout = hunter2",
         "hunter2",
     };
