@@ -10,7 +10,9 @@ static const char settings_sql[] =
     " current_setting('max_replication_slots'),"
     " (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),"
     " current_setting('max_wal_senders'), (SELECT count(*) FROM pg_stat_replication),"
-    " rolreplication OR rolsuper, quote_ident(rolname) FROM pg_roles WHERE rolname = current_user";
+    " rolreplication OR rolsuper, quote_ident(rolname),"
+    " current_setting('synchronous_standby_names') LIKE '%*%'"
+    " FROM pg_roles WHERE rolname = current_user";
 
 enum field {
     FIELD_WAL_LEVEL,
@@ -20,6 +22,7 @@ enum field {
     FIELD_USED_WALSENDERS,
     FIELD_MAY_REPLICATE,
     FIELD_ROLE,
+    FIELD_ANY_STANDBY_COUNTS,
 };
 
 struct capacity {
@@ -103,6 +106,13 @@ void audit_replication(struct audit *audit, struct replication_needs needs)
         error_hint(
             problems_add(&audit->problems, "the source's wal_level is %s, not logical", wal_level),
             "ALTER SYSTEM SET wal_level = logical;\nThen restart the source.");
+    }
+    if (pg_bool(settings, 0, FIELD_ANY_STANDBY_COUNTS)) {
+        error_hint(problems_add(&audit->warnings,
+                                "the source would count Penstock as a synchronous "
+                                "standby, since synchronous_standby_names has a *"),
+                   "Name the real standbys there. Otherwise commits may wait for Penstock, or "
+                   "return before a real standby has them.");
     }
     audit_capacity(audit, (struct capacity){"replication slots", "max_replication_slots",
                                             pg_int(settings, 0, FIELD_MOST_SLOTS),

@@ -48,6 +48,7 @@ static void all_problems_are_reported_at_once(void)
         "ALTER SYSTEM SET max_replication_slots = 2;",
         "ALTER SYSTEM SET max_wal_senders = 2;",
         "ALTER ROLE weak REPLICATION;",
+        "would count Penstock as a synchronous standby",
         "may not create a publication",
         "public.keyless, which it does not own",
         "GRANT SELECT ON \"public\".\"keyless\" TO weak;",
@@ -63,7 +64,8 @@ static void all_problems_are_reported_at_once(void)
         "session_replication_role",
     };
     struct cluster *cluster = cluster_create(
-        NULL, "wal_level = replica\nmax_replication_slots = 1\nmax_wal_senders = 1\n");
+        NULL, "wal_level = replica\nmax_replication_slots = 1\nmax_wal_senders = 1\n"
+              "synchronous_standby_names = 'ANY 1 (*)'\nsynchronous_commit = local\n");
     struct replica *replica = replica_between(db_create(cluster), db_create(cluster));
 
     db_run(replica->source,
