@@ -26,6 +26,8 @@ enum {
     MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
     MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
     BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */
+    LARGE_MESSAGE_BYTES = 2048, /* storing such a message costs more than a system call */
+    LARGE_MESSAGES_BARRED_MS = 30 * 1000,
     MESSAGES_PER_READ = 16384,
 
     /* COPY's binary format. */
@@ -86,6 +88,7 @@ static bool ask_for_chunk(struct capture *capture, struct error *err)
     bulk->phase = BULK_ASKED;
     bulk->chunk_end = choose_chunk_end(capture);
     bulk->messages = 0;
+    bulk->message_bytes = 0;
     capture->heard_at_ms = clock_steady_ms();
 
     const char *name = capture->source->slot;
@@ -156,6 +159,7 @@ static bool handle_row(struct capture *capture, struct slice row, struct error *
         return true;
     }
     capture->bulk.messages++;
+    capture->bulk.message_bytes += row.length;
     return pgoutput_decode(&capture->intake.decoder, scan_slice(&scan), err);
 }
 
@@ -172,6 +176,9 @@ static bool end_chunk(struct capture *capture, struct error *err)
     }
     if (bulk->messages == 0) {
         bulk->chunk_bytes = MAX_CHUNK; /* probably within a large transaction */
+    }
+    if (bulk->message_bytes > (uint64_t)bulk->messages * LARGE_MESSAGE_BYTES) {
+        bulk->barred_until_ms = clock_steady_ms() + LARGE_MESSAGES_BARRED_MS;
     }
     pg_intake_record(capture);
     bulk->phase = BULK_COPIED;
