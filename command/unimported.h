@@ -17,7 +17,7 @@ enum change_state {
 struct listed_change {
     struct unimported_entry entry;
     enum change_state state;
-    size_t endpoint;
+    const struct ledger_skip *skip; /* NULL unless it is open in the ledger */
 };
 
 struct unimported {

@@ -35,10 +35,9 @@ bool unimported_gather(struct unimported *self, struct error *err)
         struct unimported_entry lost = {
             skip->key, skip->table, "", "", "its entry in the files is missing or damaged", ""};
 
-        add_if_chosen(self,
-                      (struct listed_change){entry != NULL ? *entry : lost,
-                                             skip->superseded ? CHANGE_SUPERSEDED : CHANGE_SKIPPED,
-                                             skip->endpoint});
+        add_if_chosen(self, (struct listed_change){
+                                entry != NULL ? *entry : lost,
+                                skip->superseded ? CHANGE_SUPERSEDED : CHANGE_SKIPPED, skip});
     }
     return true;
 }
@@ -52,7 +51,7 @@ static bool add_from_files(struct unimported *self, bool all, struct error *err)
         return false;
     }
     for (size_t i = 0; i < entries.count; i++) {
-        struct listed_change listed = {entries.items[i], CHANGE_UNKNOWN, 0};
+        struct listed_change listed = {entries.items[i], CHANGE_UNKNOWN, NULL};
 
         if (change_id_compare(listed.entry.key.change, self->stoppage.change) == 0) {
             listed.state = CHANGE_FAILED;

@@ -40,7 +40,7 @@ static bool settle_all(struct settling *settling, settle_function *settle, struc
     }
     settling->connections = ARENA_NEW(&self->arena, struct pg *, self->source->endpoint_count);
     for (size_t i = 0; going && i < self->count; i++) {
-        struct pg *pg = connection_for(settling, self->changes[i].endpoint, err);
+        struct pg *pg = connection_for(settling, self->changes[i].skip->endpoint, err);
 
         going = pg != NULL && settle(settling, pg, &self->changes[i], err);
     }
@@ -55,7 +55,7 @@ static bool retry_one(struct settling *settling, struct pg *pg, struct listed_ch
 {
     struct unimported *self = settling->self;
     enum retry_outcome outcome =
-        ledger_retry_skip(pg, self->source, listed->entry.key, listed->entry.sql, err);
+        ledger_retry_skip(pg, self->source, listed->skip, listed->entry.sql, err);
 
     if (outcome == RETRY_DONE) {
         listed->state = CHANGE_RETRIED;

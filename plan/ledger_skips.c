@@ -139,36 +139,43 @@ static bool run_statements(struct pg *pg, const char *sql, struct error *err)
     return done;
 }
 
-/* To other skips of the same rows, a retry is a later change, or else an expected one. */
-static bool close_retried(struct pg *pg, struct pg_params key, struct error *err)
+/*
+ * To other skips of the same rows, a retry is a later change, or else an expected one. The stream
+ * is compared in a way that no index serves, because only the marks narrow the search.
+ */
+static bool close_retried(struct pg *pg, struct skip_key_texts key, struct row_marks marks,
+                          struct error *err)
 {
-    static const char sql[] =
-        "WITH done AS (UPDATE penstock.skips SET state = 'retried', probe = "
-        "NULL" LEDGER_SKIP_MATCH_SQL
-        " RETURNING *), near AS (SELECT s.transaction, s.ordinal, s.checksum"
-        "  FROM penstock.skips s, done d WHERE s.stream = $1 AND s.state = 'skipped'"
-        "  AND (s.mark_before IN (nullif(d.mark_before, 0), nullif(d.mark_after, 0), d.table_mark)"
-        "   OR s.mark_after IN (nullif(d.mark_before, 0), nullif(d.mark_after, 0)))"
-        "  UNION SELECT s.transaction, s.ordinal, s.checksum FROM penstock.skips s, done d"
-        "  WHERE d.mark_before = d.table_mark AND s.stream = $1 AND s.state = 'skipped'"
-        "  AND s.table_mark = d.table_mark)"
-        " UPDATE penstock.skips s SET picture = penstock.picture(probe), state = CASE"
-        "  WHEN (s.transaction, s.ordinal) < ($2, $3) THEN 'superseded' ELSE state END"
-        " FROM near n WHERE s.stream = $1 AND (s.transaction, s.ordinal) <> ($2, $3)"
-        "  AND (s.transaction, s.ordinal, s.checksum) = (n.transaction, n.ordinal, n.checksum)";
+    static const char close_sql[] =
+        "UPDATE penstock.skips SET state = 'retried', probe = NULL" LEDGER_SKIP_MATCH_SQL;
+    static const char others_sql[] =
+        "UPDATE penstock.skips SET picture = penstock.picture(probe),"
+        " state = CASE WHEN (transaction, ordinal) < ($2, $3) THEN 'superseded' ELSE state END"
+        " WHERE stream || '' = $1 AND state = 'skipped' AND (transaction, ordinal) <> ($2, $3)"
+        " AND (mark_before IN ($4, $5, $6) OR mark_after IN ($5, $6)"
+        "  OR ($4::bigint = $5::bigint AND table_mark = $4))";
+    struct pg_text before = pg_int_text((int64_t)marks.before);
+    struct pg_text after = pg_int_text((int64_t)marks.after);
+    bool keyed = marks.before != 0;
 
-    return pg_run(pg, sql, key, err);
+    return pg_run(pg, close_sql, PG_PARAMS(SKIP_KEY_PARAMS(key)), err) &&
+           pg_run(pg, others_sql,
+                  PG_PARAMS(key.stream.text, key.transaction.text, key.ordinal.text,
+                            pg_int_text((int64_t)marks.table).text, keyed ? before.text : NULL,
+                            keyed ? after.text : NULL),
+                  err);
 }
 
 enum retry_outcome ledger_retry_skip(struct pg *pg, const struct source_config *source,
-                                     struct skip_key key, const char *sql, struct error *err)
+                                     const struct ledger_skip *skip, const char *sql,
+                                     struct error *err)
 {
-    struct skip_key_texts texts = skip_key_texts(source, key);
+    struct skip_key_texts texts = skip_key_texts(source, skip->key);
     struct pg_params params = PG_PARAMS(SKIP_KEY_PARAMS(texts));
     bool unchanged = true;
     bool done = pg_run(pg, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err) &&
                 check_unchanged(pg, params, &unchanged, err) && run_statements(pg, sql, err) &&
-                close_retried(pg, params, err);
+                close_retried(pg, texts, skip->marks, err);
 
     if (ledger_end(pg, done, err)) {
         return RETRY_DONE;

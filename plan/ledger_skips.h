@@ -94,7 +94,8 @@ enum retry_outcome {
 
 /* Runs the statements and closes the row, in one durable transaction. Fills err unless done. */
 enum retry_outcome ledger_retry_skip(struct pg *pg, const struct source_config *source,
-                                     struct skip_key key, const char *sql, struct error *err);
+                                     const struct ledger_skip *skip, const char *sql,
+                                     struct error *err);
 
 /* In the caller's transaction, if there is one. */
 bool ledger_dismiss_skip(struct pg *pg, const struct source_config *source, struct skip_key key,

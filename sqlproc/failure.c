@@ -32,6 +32,21 @@ bool failure_may_be_change(const struct error *err)
     return err->kind != ERROR_RETRY && !is_lost_session(err);
 }
 
+bool failure_may_be_fold(const struct error *err, const struct plan_load *load)
+{
+    if (!error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
+        return !error_is_sqlstate(err, "23502") && !error_is_sqlstate(err, "23514") &&
+               strncmp(err->sqlstate, "22", 2) != 0;
+    }
+    /* A statement for many rows cannot change an ALWAYS identity column, and misses such rows. */
+    bool misses = load->match != MATCH_UNIQUE;
+
+    for (size_t i = 0; i < load->column_count; i++) {
+        misses = misses || load->columns[i].always_identity;
+    }
+    return misses;
+}
+
 void failure_restate(struct error *err)
 {
     if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {

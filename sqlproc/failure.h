@@ -7,6 +7,9 @@
 /* False if the connection, the session or the moment is at fault, whatever the batch holds. */
 bool failure_may_be_change(const struct error *err);
 
+/* Whether changes that are sound could fail like this, only because they were folded. */
+bool failure_may_be_fold(const struct error *err, const struct plan_load *load);
+
 /* Turns a single change's wrong row count into SQL's "no data". Harmless to repeat. */
 void failure_restate(struct error *err);
 

@@ -180,7 +180,8 @@ static bool recover(struct effort *effort, struct error *err)
     if (effort->culprit != NULL || suspect == NULL || !failure_may_be_change(err)) {
         return false;
     }
-    if (tables_fall_back(lane->tables, sifted)) {
+    if ((effort->siftings > 0 || failure_may_be_fold(err, suspect->load)) &&
+        tables_fall_back(lane->tables, sifted)) {
         return undo(effort, err);
     }
     if (sifted) {
