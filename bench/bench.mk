@@ -18,3 +18,5 @@ $(BUILD)/bench/bench: $(BENCH_OBJECTS) $(SUPPORT_LIBRARY) $(LIBRARY)
 	$(LINK) -o $@ $^ $(PROJECT_LIBS) $(LDLIBS)
 
 -include $(BENCH_OBJECTS:.o=.d)
+
+include bench/verify/verify.mk

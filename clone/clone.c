@@ -215,8 +215,8 @@ static bool finish(struct round *round, struct error *err)
             pg_run(round->links.source, "ROLLBACK", PG_NO_PARAMS, err)) &&
            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err) &&
            steps_run(round, STEP_REST, err) && (!has_reshaped(round) || build_plan(round, err)) &&
-           analyze(round, err) && steps_add_foreign_keys(round, err) &&
-           sequences_carry_over(round, err) && enter_fixup(round, err);
+           analyze(round, err) && steps_add_foreign_keys(round, err) && sequences_set(round, err) &&
+           enter_fixup(round, err);
 }
 
 /* What is left over for before the rows runs first, so that a new schema takes account of it. */

@@ -164,6 +164,6 @@ bool rows_stream(const struct round *round, struct links *links, struct shipment
 bool rows_are_to_blame(const struct error *err);
 
 /* sequences.c: moves the target's sequences forward to the source's values. */
-bool sequences_carry_over(struct round *round, struct error *err);
+bool sequences_set(struct round *round, struct error *err);
 
 #endif

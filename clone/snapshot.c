@@ -95,7 +95,7 @@ bool snapshot_take(struct links *links, struct arena *arena, struct snapshot *sn
     PQclear(slot);
     pg_close(walsender);
     if (!taken && error_is_sqlstate(err, "53400")) {
-        error_hint(err, "The clone needs one more slot for a moment. Drop an unused one, or raise "
+        error_hint(err, "A snapshot needs one more slot for a moment. Drop an unused one, or raise "
                         "max_replication_slots.");
     }
     return taken || error_context(err, "could not take a snapshot of the source");

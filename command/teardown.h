@@ -4,10 +4,10 @@
 
 #include "command/ends.h"
 
-/*
- * Fails with ERROR_USAGE if the queue or the slot holds a change that the target lacks, or if that
- * cannot be ruled out. No server may be running.
- */
+/* Sets "found" if the queue or the slot has a change that the target lacks. No server may run. */
+bool teardown_find_unimported(const struct ends *ends, bool *found, struct error *err);
+
+/* Fails with ERROR_USAGE if there is such a change, or if that cannot be ruled out. */
 bool teardown_check_imported(const struct ends *ends, struct error *err);
 
 /*

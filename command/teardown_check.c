@@ -102,7 +102,7 @@ static bool search_slot(const struct ends *ends, source_pos queued, bool *found,
     return true;
 }
 
-static bool search(const struct ends *ends, bool *found, struct error *err)
+bool teardown_find_unimported(const struct ends *ends, bool *found, struct error *err)
 {
     struct queue_options options = queue_options_of(ends->config);
     struct queue_extent extent = {0};
@@ -135,7 +135,7 @@ bool teardown_check_imported(const struct ends *ends, struct error *err)
     bool found = false;
     size_t skipped = 0;
 
-    if (!search(ends, &found, err) || !count_skips(ends, &skipped, err)) {
+    if (!teardown_find_unimported(ends, &found, err) || !count_skips(ends, &skipped, err)) {
         error_context(err, "cannot tell whether source \"%s\" has unimported changes",
                       ends->config->name);
         err->kind = ERROR_USAGE;

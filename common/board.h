@@ -134,6 +134,7 @@ struct board_progress {
     _Atomic uint64_t commits;
     _Atomic uint64_t skipped;       /* changes, since the source was initialized */
     _Atomic bool awaits_sync_event; /* in a sync group: its queue holds no further one */
+    _Atomic source_pos held_at;     /* the hold that every lane has come to; or 0 */
     struct board_lane lanes[MAX_LANES];
 };
 
@@ -175,6 +176,7 @@ struct order {
 struct board_order {
     _Atomic uint64_t serial; /* odd while it is being written */
     struct order order;
+    _Atomic source_pos hold; /* no lane begins a commit that starts here or later; 0 for none */
     _Atomic uint64_t definitions; /* the checksum of the bundle that import should be using */
 };
 

@@ -17,6 +17,7 @@ enum message_kind {
     /* Between a command and the master. */
     MESSAGE_BOARD,   /* descriptor: the master's greeting */
     MESSAGE_REQUEST, /* request */
+    MESSAGE_HOLD,    /* hold */
     MESSAGE_STOP,    /* stop; from a definition server, because of an error */
 
     /* Between a definition server and the master. */
@@ -80,6 +81,10 @@ struct message {
             uint32_t source;
             enum import_request what;
         } request;
+        struct {
+            uint32_t source;
+            source_pos position;
+        } hold;
         enum stop_mode stop;
         struct {
             enum role role;

@@ -86,7 +86,8 @@ struct import_config {
     int64_t method_transactions[METHOD_TABLE + 1]; /* overrides commit.transactions unless 0 */
     struct commit_limits batch_period_commit;      /* each overrides the usual one unless 0 */
     int64_t commit_wait_ms;
-    int64_t disconnect_after_ms; /* 0 for never */
+    int64_t sequence_interval_ms; /* 0 for never */
+    int64_t disconnect_after_ms;  /* 0 for never */
     enum undefined_tables undefined_tables;
     enum on_conflict on_conflict;
     const char *skip_errors; /* for config_skips_error */

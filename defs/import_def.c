@@ -32,7 +32,7 @@ enum table_treatment import_def_treatment(const struct import_def *def,
     return TREATMENT_IGNORED;
 }
 
-const char *comparison_text(enum comparison comparison)
+const char *comparison_text(enum comparator comparison)
 {
     static const char *const texts[COMPARISON_COUNT] = {
         [COMPARE_EQUAL] = "=",      [COMPARE_UNEQUAL] = "<>",

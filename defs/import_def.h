@@ -62,7 +62,7 @@ struct def_format {
     struct def_field *fields;
 };
 
-enum comparison {
+enum comparator {
     COMPARE_EQUAL,
     COMPARE_UNEQUAL,
     COMPARE_LESS,
@@ -76,7 +76,7 @@ enum comparison {
 
 struct def_condition {
     struct def_name column;
-    enum comparison comparison;
+    enum comparator comparison;
     struct def_name literal; /* "" in a test for NULL */
 };
 
@@ -165,6 +165,6 @@ enum table_treatment import_def_treatment(const struct import_def *def,
                                           const struct table_def *source);
 
 /* "<=", "is null" */
-const char *comparison_text(enum comparison comparison);
+const char *comparison_text(enum comparator comparison);
 
 #endif

@@ -158,7 +158,7 @@ static void parse_format(struct parser *parser)
     } while (take(parser, "name"));
 }
 
-static enum comparison parse_comparison(struct parser *parser)
+static enum comparator parse_comparison(struct parser *parser)
 {
     if (take(parser, "is")) {
         bool negated = take(parser, "not");
@@ -166,7 +166,7 @@ static enum comparison parse_comparison(struct parser *parser)
         expect(parser, "null");
         return negated ? COMPARE_NOT_NULL : COMPARE_NULL;
     }
-    for (enum comparison comparison = 0; comparison < COMPARE_NULL; comparison++) {
+    for (enum comparator comparison = 0; comparison < COMPARE_NULL; comparison++) {
         if (take(parser, comparison_text(comparison))) {
             return comparison;
         }

@@ -149,6 +149,8 @@ static const struct setting import_settings[] = {
     {"batch_commit_time", TIME_OR("none"), SOURCE(import.batch_period_commit.time_ms),
      .preset = "none",
      .help = "Replaces commit_time during schedule.batch_period."},
+    {"sequence_interval", TIME_OR("never"), SOURCE(import.sequence_interval_ms), .preset = "1min",
+     .help = "How often the sequences' values are carried over while import runs."},
     {"disconnect_after", TIME_OR("never"), SOURCE(import.disconnect_after_ms), .preset = "never",
      .alias = "discintvl", .alias_unit = "s",
      .help = "Closes the connections to the target after this long without a change."},

@@ -161,5 +161,6 @@ void defserver_run(const struct process *process, const struct config *all,
     loop_run(self.loop);
 
     resting_leave(&self);
+    PQclear(self.sequences);
     loop_free(self.loop);
 }

@@ -197,6 +197,7 @@ void running_look(struct defserver *self)
     if (self->run.limit == TXN_UNLIMITED || self->order.paused) {
         defserver_show(self, IMPORT_RUNNING);
     }
+    sequences_look(self);
     if (stopping == STOP_DRAIN && !self->run.finishing && self->board->pids[ROLE_RECEIVER] == 0) {
         finish(self, self->board->reception.last);
     }

@@ -68,6 +68,9 @@ struct defserver {
     struct schedule_run schedule;
     bool in_period; /* a scheduled run has begun and not caught up yet */
 
+    int64_t sequences_due_ms; /* 0 before the first run */
+    PGresult *sequences;      /* as they were last carried over; or NULL */
+
     bool place_known;
     struct queue_place place; /* of the slowest lane */
     struct event_scan events;
@@ -101,6 +104,9 @@ void cloning_end(struct defserver *self, const struct message *ending, const str
 /* resting.c */
 void resting_look(struct defserver *self);
 void resting_leave(struct defserver *self);
+
+/* sequences.c: only while import runs. */
+void sequences_look(struct defserver *self);
 
 /* running.c */
 bool running_begin(struct defserver *self, struct error *err);

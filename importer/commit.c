@@ -55,7 +55,8 @@ static bool at_limit(const struct lane *lane)
 
 static bool at_barrier(const struct lane *lane)
 {
-    return queue_reader_place(lane->reader).done >= barrier_limit(lane->import);
+    return queue_reader_place(lane->reader).done >= barrier_limit(lane->import) ||
+           lane_is_held(lane);
 }
 
 /* Queue files are released only by durable commits. */

@@ -171,12 +171,19 @@ static void take_event(struct lane *lane, uint8_t code)
     }
 }
 
+/* The hold is read after the record, so it stops every commit that came after it was ordered. */
 static void begin(struct lane *lane, const struct record *record)
 {
+    source_pos hold = lane->import->process->source->order.hold;
+
     lane->inside = true;
     lane->transaction = (struct open_transaction){.header = record_begin(record),
                                                   .length_before = lane->length,
                                                   .weight_before = lane->weight};
+    if (hold != 0 && lane->transaction.header.commit_start >= hold) {
+        lane_retreat(lane);
+        lane->held_at = hold;
+    }
 }
 
 static void end(struct lane *lane)
@@ -237,7 +244,7 @@ static void take_record(struct lane *lane, const struct record *record)
 static bool may_read(const struct lane *lane)
 {
     if (lane->import->aborted || lane->rewinding || lane->in_flight == BATCH_SLOTS ||
-        lane->duty == DUTY_PARKED || lane->duty == DUTY_ALL_SENT) {
+        lane->duty == DUTY_PARKED || lane->duty == DUTY_ALL_SENT || lane_is_held(lane)) {
         return false;
     }
     return lane->inside || queue_reader_place(lane->reader).done < barrier_limit(lane->import);

@@ -70,6 +70,7 @@ struct lane {
     struct queue_reader *reader;
     bool dry;
     bool inside;
+    source_pos held_at; /* the hold that its next transaction ran into; or 0 */
     struct open_transaction transaction;
 
     struct region slots[BATCH_SLOTS];
@@ -149,6 +150,11 @@ void lane_retreat(struct lane *lane);
 
 /* It has nothing in a batch, in flight or in an open target transaction. */
 bool lane_is_empty(const struct lane *lane);
+
+static inline bool lane_is_held(const struct lane *lane)
+{
+    return lane->held_at != 0 && lane->held_at == lane->import->process->source->order.hold;
+}
 
 /* commit.c. The first is for the end of each source transaction. */
 void commit_count(struct lane *lane);

@@ -19,6 +19,7 @@ static void seek(struct lane *lane, struct queue_place place)
 
     lane->inside = false;
     lane->dry = false;
+    lane->held_at = 0;
     if (!queue_reader_seek(lane->reader, place, import->process->source->reception.end, &err)) {
         barrier_abort(import, &err);
     }

@@ -43,6 +43,18 @@ static struct standing standing_of(const struct lane *lane)
     };
 }
 
+/* 0 unless every lane has committed all that lies before the same hold. */
+static source_pos hold_reached(const struct import *import)
+{
+    for (uint32_t i = 0; i < import->lane_count; i++) {
+        if (import->lanes[i].held_at != import->lanes[0].held_at ||
+            !lane_is_empty(&import->lanes[i])) {
+            return 0;
+        }
+    }
+    return import->lanes[0].held_at;
+}
+
 void progress_publish(const struct import *import)
 {
     struct board_progress *board = &import->process->source->progress;
@@ -74,6 +86,7 @@ void progress_publish(const struct import *import)
     board->waiting_since = all.waiting_since != INT64_MAX ? all.waiting_since : 0;
     board->released = all.released;
     board->starved_at = starved_at;
+    board->held_at = hold_reached(import);
     board->awaits_sync_event = import->in_sync_group && all.starved;
     if (news) {
         bell_ring(import->process->queue_freed);

@@ -18,6 +18,7 @@
 struct client {
     struct master *master;
     struct link link;
+    struct source *held; /* whose import it holds, until it says otherwise or is gone */
     struct client *prev;
     struct client *next;
 };
@@ -76,8 +77,32 @@ static bool grant(struct source *source, enum import_request what, struct error 
     return true;
 }
 
+static void move_hold(struct client *client, struct source *source, source_pos position)
+{
+    client->held = position != 0 ? source : NULL;
+    source->board->order.hold = position;
+    bell_ring(source->queue_grew);
+}
+
+static void answer_hold(struct client *client, struct source *source, source_pos position)
+{
+    struct error err;
+
+    if (client->held == source || (client->held == NULL && source->board->order.hold == 0)) {
+        move_hold(client, source, position);
+        channel_send(client->link.fd, (struct message){.kind = MESSAGE_DONE});
+    } else {
+        error_set(&err, ERROR_USAGE, "another verify is holding import just now");
+        error_hint(&err, "Try again in a moment.");
+        channel_send_error(client->link.fd, (struct message){.kind = MESSAGE_FAILED}, &err);
+    }
+}
+
 static void drop_client(struct client *client)
 {
+    if (client->held != NULL) {
+        move_hold(client, client->held, 0);
+    }
     DL_DELETE(client->master->clients, client);
     watch_end(client->link.watch);
     (void)close(client->link.fd);
@@ -96,6 +121,8 @@ static void on_client(void *context)
         drop_client(client);
     } else if (message.kind == MESSAGE_STOP) {
         master_stop(master, message.stop);
+    } else if (message.kind == MESSAGE_HOLD) {
+        answer_hold(client, &master->sources[message.hold.source], message.hold.position);
     } else if (grant(&master->sources[message.request.source], message.request.what, &err)) {
         channel_send(client->link.fd,
                      (struct message){

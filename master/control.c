@@ -86,10 +86,9 @@ bool control_linger(struct control *control, int timeout_ms)
     return !channel_ready(control->channel, timeout_ms);
 }
 
-bool control_request(struct control *control, uint32_t source, enum import_request what,
-                     uint64_t *serial, struct error *err)
+static bool ask(struct control *control, struct message message, uint64_t *serial,
+                struct error *err)
 {
-    struct message message = {.kind = MESSAGE_REQUEST, .request = {source, what}};
     struct enclosure enclosure;
 
     channel_send(control->channel, message);
@@ -101,6 +100,21 @@ bool control_request(struct control *control, uint32_t source, enum import_reque
     }
     *serial = message.serial;
     return message.kind != MESSAGE_FAILED;
+}
+
+bool control_request(struct control *control, uint32_t source, enum import_request what,
+                     uint64_t *serial, struct error *err)
+{
+    return ask(control, (struct message){.kind = MESSAGE_REQUEST, .request = {source, what}},
+               serial, err);
+}
+
+bool control_hold(struct control *control, uint32_t source, source_pos position, struct error *err)
+{
+    uint64_t serial = 0;
+
+    return ask(control, (struct message){.kind = MESSAGE_HOLD, .hold = {source, position}}, &serial,
+               err);
 }
 
 bool control_stop(struct control *control, enum stop_mode mode, int timeout_ms)

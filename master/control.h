@@ -20,6 +20,12 @@ bool control_linger(struct control *control, int timeout_ms);
 bool control_request(struct control *control, uint32_t source, enum import_request what,
                      uint64_t *serial, struct error *err);
 
+/*
+ * Keeps import from the commits that start at this position or later, until the next call (0 lets
+ * it go) or the end of this connection. It has come that far when progress.held_at says so.
+ */
+bool control_hold(struct control *control, uint32_t source, source_pos position, struct error *err);
+
 /* Asks for a stop, and returns true once every process is gone. -1 waits for good. */
 bool control_stop(struct control *control, enum stop_mode mode, int timeout_ms);
 

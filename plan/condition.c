@@ -304,7 +304,7 @@ static bool check_subject(const struct condition *condition, struct condition_su
                           struct arena *arena, struct error *err)
 {
     const struct column_def *column = &subject.source->columns[subject.column];
-    enum comparison comparison = condition->written->comparison;
+    enum comparator comparison = condition->written->comparison;
 
     if (!column->identity) {
         error_set(err, ERROR_USAGE,
@@ -356,7 +356,7 @@ bool condition_compile(const struct import_def *def, const struct def_condition 
     return true;
 }
 
-static bool satisfies(enum comparison comparison, int order)
+static bool satisfies(enum comparator comparison, int order)
 {
     static const bool by_sign[COMPARE_NULL][3] = {
         [COMPARE_EQUAL] = {false, true, false},   [COMPARE_UNEQUAL] = {true, false, true},
@@ -369,7 +369,7 @@ static bool satisfies(enum comparison comparison, int order)
 
 static bool test(const struct condition *condition, struct value value, bool *holds)
 {
-    enum comparison comparison = condition->written->comparison;
+    enum comparator comparison = condition->written->comparison;
     struct comparand comparand;
 
     if (value.length < 0 || comparison >= COMPARE_NULL) {

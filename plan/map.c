@@ -71,6 +71,11 @@ struct value map_deleted_mark(const struct plan_load *load, struct map_times tim
                : time_value(FIELD_EXTRACT_TIMESTAMP, times, arena);
 }
 
+bool plan_is_volatile(const struct plan_column *column)
+{
+    return column->origin->kind >= FIELD_REFLECT_KIND;
+}
+
 static struct value column_value(const struct mapping *mapping, const struct column_origin *origin,
                                  const struct value *row, struct value without_row)
 {

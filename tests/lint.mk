@@ -4,7 +4,7 @@
 #   FILES=PATHS   only these files
 
 SCRIPTS := dev tests/run examples/demo .ci/run .ci/check-includes
-FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) bench tests/* tests/e2e/*)) $(SCRIPTS)
+FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) bench bench/verify tests/* tests/e2e/*)) $(SCRIPTS)
 
 LINT_C_FILES := $(filter %.c %.h,$(FILES))
 LINT_SCRIPTS := $(filter $(SCRIPTS),$(FILES))

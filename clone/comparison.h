@@ -1,0 +1,62 @@
+/*
+ * What the parts of verify share: the comparison of one load.
+ *
+ * Only the comparison of rows finds differences. The hashes merely spare it the rows that agree, so
+ * a value that two servers hash differently costs time, and raises no false alarm.
+ */
+#ifndef CLONE_COMPARISON_H
+#define CLONE_COMPARISON_H
+
+#include "clone/verify.h"
+#include "plan/plan.h"
+
+struct comparison {
+    const struct common_point *point;
+    const struct plan *plan;
+    const struct plan_load *load;
+    struct links *workers; /* clone.jobs of them; the first is open under the snapshots */
+    bool alone;            /* no other load has rows in this one's scope */
+    bool repair;
+    bool outdated; /* a table has been rewritten since its snapshot */
+
+    /* Conditions that leave out the rows which are known to agree; NULL if all do. */
+    const char *source_doubts;
+    const char *target_doubts;
+
+    struct verdict *verdict;
+    struct arena *kept; /* for the verdict */
+    struct arena arena;
+};
+
+static inline const char *comparison_only(const struct plan_load *load)
+{
+    return load->target->partitioned ? "" : "ONLY ";
+}
+
+static inline const char *comparison_scope(const struct plan_load *load)
+{
+    return load->sql_scope != NULL ? load->sql_scope : "true";
+}
+
+/* verify.c: puts a worker under the snapshots, with the tables locked. Fails if it is outdated. */
+bool comparison_open(struct comparison *comparison, struct links *worker, struct error *err);
+
+/* verify_hash.c: narrows the doubts and counts the rows that agree, if the load is a mirror. */
+bool comparison_hash(struct comparison *comparison, struct error *err);
+
+/* verify_rows.c: compares the doubtful rows one by one. */
+bool comparison_rows(struct comparison *comparison, struct error *err);
+
+/*
+ * verify_repair.c: mends one database, in which comparison_rows has left two temporary tables:
+ *
+ *   expected (c0, c1, ...)                 the source's rows, mapped to the load's columns
+ *   differences (key, wanted, part, found) the ctid in "expected", and the tableoid and ctid in the
+ *                                          target's table; NULL on a side that lacks the row
+ */
+bool comparison_repair(struct comparison *comparison, struct pg *pg, struct error *err);
+
+/* Picks the rows that are not marked as deleted. */
+const char *comparison_live_rows(struct comparison *comparison);
+
+#endif

@@ -1,0 +1,78 @@
+/* Compares a source's tables, through their mappings, with the target's; and mends differences. */
+#ifndef CLONE_VERIFY_H
+#define CLONE_VERIFY_H
+
+#include "clone/snapshot.h"
+
+enum {
+    MAX_LISTED_DIFFERENCES = 20 /* per table */
+};
+
+enum outcome {
+    OUTCOME_PENDING, /* also after a pass in which it was rewritten or locked */
+    OUTCOME_EQUAL,
+    OUTCOME_DIFFERENT,
+    OUTCOME_REPAIRED,
+    OUTCOME_LEFT_OUT,
+    OUTCOME_FAILED,
+    OUTCOME_COUNT,
+};
+
+enum difference_kind {
+    DIFFERENCE_MISSING, /* on the target */
+    DIFFERENCE_EXTRA,
+    DIFFERENCE_CHANGED,
+    DIFFERENCE_KINDS,
+};
+
+struct difference {
+    enum difference_kind kind;
+    const char *table; /* on the target */
+    const char *key;   /* "(id)=(7)"; or where the row lies, if it has no key */
+};
+
+/* What is known of one source table. */
+struct verdict {
+    relation_id relation;
+    const char *name;
+    enum outcome outcome;
+    uint64_t rows; /* that the target should have */
+    uint64_t counts[DIFFERENCE_KINDS];
+    size_t listed_count;
+    struct difference *listed;
+    size_t remark_count;
+    const char **remarks; /* what was not compared, and why */
+};
+
+/* Set the config and zero the rest; release the arena. */
+struct verification {
+    const struct source_config *config;
+    size_t count;
+    struct verdict *verdicts;
+    struct arena arena;
+};
+
+/* Snapshots of all ends that show the same source commits. They last as long as the links. */
+struct common_point {
+    struct links links;
+    struct snapshot source;
+    const char **targets; /* the names of the snapshots, by endpoint */
+};
+
+/*
+ * Adds a pending verdict for each replicated table that one of the patterns matches, or for all if
+ * there is none. The array ends with NULL. A pattern that matches nothing is ERROR_USAGE.
+ */
+bool verify_choose(struct verification *verification, char *const *patterns, struct error *err);
+
+/* Takes the targets' snapshots. Import must stand at the position of the source's. */
+bool verify_snapshot_targets(struct common_point *point, struct arena *arena, struct error *err);
+
+/*
+ * Compares the pending tables. A failure that concerns one table alone becomes its verdict. With
+ * "repair", import must stay at the point; if it does not, nothing is written.
+ */
+bool verify_pass(struct verification *verification, struct common_point *point, bool repair,
+                 struct error *err);
+
+#endif

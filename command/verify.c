@@ -1,0 +1,131 @@
+/* penstock verify: passes over the tables, each at a common point of its own. */
+#include "command/verify.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_PASSES = 5
+};
+
+static bool has_pending(const struct verification *verification)
+{
+    for (size_t i = 0; i < verification->count; i++) {
+        if (verification->verdicts[i].outcome == OUTCOME_PENDING) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum exit_status make_pass(struct verification *verification, struct control *control,
+                                  bool repair)
+{
+    const struct source_config *source = verification->config;
+    struct common_point point = {.links = {.config = source, .application = "penstock verify"}};
+    enum exit_status status = standstill_reach(control, &point, &verification->arena);
+    struct error err;
+
+    if (status == EXIT_DONE && !((repair || standstill_release(control, source, &err)) &&
+                                 verify_pass(verification, &point, repair, &err) &&
+                                 (!repair || standstill_release(control, source, &err)))) {
+        status = command_fail(&err);
+    }
+    links_close(&point.links);
+    return status;
+}
+
+static enum exit_status settle(struct verification *verification, struct control *control,
+                               bool repair)
+{
+    enum exit_status status = EXIT_DONE;
+
+    for (int pass = 0; status == EXIT_DONE && pass < MAX_PASSES && has_pending(verification);
+         pass++) {
+        status = make_pass(verification, control, repair);
+    }
+    return status;
+}
+
+/* A repair holds import throughout, so it comes second and reads only the tables that need it. */
+static enum exit_status verify_source(const struct invocation *call,
+                                      struct verification *verification, struct control *control)
+{
+    enum exit_status status = settle(verification, control, false);
+
+    if (status != EXIT_DONE || !invocation_flag(call, "repair")) {
+        return status;
+    }
+    for (size_t i = 0; i < verification->count; i++) {
+        if (verification->verdicts[i].outcome == OUTCOME_DIFFERENT) {
+            verification->verdicts[i].outcome = OUTCOME_PENDING;
+        }
+    }
+    return settle(verification, control, true);
+}
+
+enum exit_status verify_sources(const struct invocation *call, const struct config *config,
+                                struct control *control)
+{
+    struct verification *verifications = NEW(struct verification, config->source_count);
+    enum exit_status status = EXIT_DONE;
+    size_t count = 0;
+    struct error err;
+
+    for (size_t i = 0; status == EXIT_DONE && i < config->source_count; i++) {
+        if (command_selects(call, config->sources[i].name)) {
+            struct verification *verification = &verifications[count++];
+
+            verification->config = &config->sources[i];
+            status = verify_choose(verification, call->operands, &err)
+                         ? verify_source(call, verification, control)
+                         : command_fail(&err);
+        }
+    }
+    if (status == EXIT_DONE &&
+        !verify_report(verifications, count, invocation_flag(call, "json"))) {
+        status = EXIT_FAILED;
+    }
+    for (size_t i = 0; i < count; i++) {
+        arena_free(&verifications[i].arena);
+    }
+    free(verifications);
+    return status;
+}
+
+static enum exit_status run_verify(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    struct control *control = NULL;
+    enum exit_status status = EXIT_USAGE;
+
+    if (config != NULL && (call->operands[0] == NULL || command_one_source(call, config) != NULL)) {
+        status = standstill_begin(call, config, &control);
+    }
+    if (status == EXIT_DONE) {
+        status = verify_sources(call, config, control);
+    }
+    control_close(control);
+    config_free(config);
+    return status;
+}
+
+const struct command command_verify = {
+    .name = "verify",
+    .operands = "[TABLE...]",
+    .optional_operands = MAX_TABLES,
+    .summary = "Compares the target's rows with the source's",
+    .description =
+        "Compares every table, or those that the patterns match, through its mapping and at one "
+        "common position, while the source takes writes. Prints the keys of up to 20 differing "
+        "rows for each table. Exits 1 if a table differs or could not be compared.\n\n"
+        "With the server stopped it works only if no change is waiting, and otherwise exits 3. It "
+        "exits 4 if import is paused or has failed.",
+    .options =
+        (const struct command_option[]){
+            {.name = "repair", .help = "Mend the differences; import waits meanwhile"},
+            {.name = "json", .help = "Print the report as JSON"},
+            {0},
+        },
+    .takes_source = true,
+    .run = run_verify,
+};

@@ -1,0 +1,173 @@
+/* Prints what verify has found. Of a row it shows the key alone. */
+#include "command/verify.h"
+
+#include <inttypes.h>
+
+#include "common/json.h"
+#include "common/text.h"
+
+static const char *const outcome_names[] = {
+    [OUTCOME_PENDING] = "busy",        [OUTCOME_EQUAL] = "equal",
+    [OUTCOME_DIFFERENT] = "different", [OUTCOME_REPAIRED] = "repaired",
+    [OUTCOME_LEFT_OUT] = "left out",   [OUTCOME_FAILED] = "failed",
+};
+
+static const char *const kind_names[] = {
+    [DIFFERENCE_MISSING] = "missing",
+    [DIFFERENCE_EXTRA] = "extra",
+    [DIFFERENCE_CHANGED] = "changed",
+};
+
+static void add_line(struct buf *out, const char *text)
+{
+    text_add_printable(out, slice_of(text));
+    buf_add_char(out, '\n');
+}
+
+static void add_differences(struct buf *out, const struct verdict *verdict)
+{
+    uint64_t total = 0;
+
+    for (size_t kind = 0; kind < DIFFERENCE_KINDS; kind++) {
+        buf_printf(out, "%s%" PRIu64 " %s", kind > 0 ? ", " : " (", verdict->counts[kind],
+                   kind_names[kind]);
+        total += verdict->counts[kind];
+    }
+    buf_add_text(out, ")\n");
+    for (size_t i = 0; i < verdict->listed_count; i++) {
+        const struct difference *difference = &verdict->listed[i];
+
+        buf_printf(out, "  %-8s", kind_names[difference->kind]);
+        if (strcmp(difference->table, verdict->name) != 0) {
+            text_add_printable(out, slice_of(difference->table));
+            buf_add_char(out, ' ');
+        }
+        add_line(out, difference->key);
+    }
+    if (total > verdict->listed_count) {
+        buf_printf(out, "  and %" PRIu64 " more\n", total - verdict->listed_count);
+    }
+}
+
+static void add_verdict(struct buf *out, const struct verdict *verdict)
+{
+    if (verdict->outcome == OUTCOME_EQUAL && verdict->remark_count == 0) {
+        return;
+    }
+    text_add_printable(out, slice_of(verdict->name));
+    buf_printf(out, ": %s", outcome_names[verdict->outcome]);
+    if (verdict->listed_count > 0) {
+        add_differences(out, verdict);
+    } else {
+        buf_add_char(out, '\n');
+    }
+    if (verdict->outcome == OUTCOME_PENDING) {
+        add_line(out, "  it was locked, truncated or rewritten at each attempt: try again later");
+    }
+    for (size_t i = 0; i < verdict->remark_count; i++) {
+        buf_add_text(out, "  ");
+        add_line(out, verdict->remarks[i]);
+    }
+}
+
+static void add_text(struct buf *out, const struct verification *verification)
+{
+    size_t counts[OUTCOME_COUNT] = {0};
+    uint64_t rows = 0;
+
+    for (size_t i = 0; i < verification->count; i++) {
+        add_verdict(out, &verification->verdicts[i]);
+        counts[verification->verdicts[i].outcome]++;
+        rows += verification->verdicts[i].rows;
+    }
+    buf_printf(out, "Source \"%s\": %" PRIu64 " rows compared; %zu of %zu tables equal",
+               verification->config->name, rows, counts[OUTCOME_EQUAL], verification->count);
+    for (size_t outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        if (outcome != OUTCOME_EQUAL && counts[outcome] > 0) {
+            buf_printf(out, ", %zu %s", counts[outcome], outcome_names[outcome]);
+        }
+    }
+    buf_add_text(out, counts[OUTCOME_DIFFERENT] > 0
+                          ? ".\n\"penstock verify --repair\" mends the differences.\n"
+                          : ".\n");
+}
+
+static void write_verdict(yajl_gen json, const struct verdict *verdict)
+{
+    json_open_object(json, NULL);
+    json_text(json, "name", verdict->name);
+    json_text(json, "result", outcome_names[verdict->outcome]);
+    json_number(json, "rows", verdict->rows);
+    for (size_t kind = 0; kind < DIFFERENCE_KINDS; kind++) {
+        json_number(json, kind_names[kind], verdict->counts[kind]);
+    }
+    json_open_array(json, "differences");
+    for (size_t i = 0; i < verdict->listed_count; i++) {
+        json_open_object(json, NULL);
+        json_text(json, "kind", kind_names[verdict->listed[i].kind]);
+        json_text(json, "table", verdict->listed[i].table);
+        json_text(json, "key", verdict->listed[i].key);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_open_array(json, "remarks");
+    for (size_t i = 0; i < verdict->remark_count; i++) {
+        json_text(json, NULL, verdict->remarks[i]);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void add_json(struct buf *out, const struct verification *verifications, size_t count,
+                     bool equal)
+{
+    yajl_gen json = json_begin(out);
+
+    json_bool(json, "equal", equal);
+    json_open_array(json, "sources");
+    for (const struct verification *one = verifications; one < verifications + count; one++) {
+        json_open_object(json, NULL);
+        json_text(json, "name", one->config->name);
+        json_open_array(json, "tables");
+        for (size_t i = 0; i < one->count; i++) {
+            write_verdict(json, &one->verdicts[i]);
+        }
+        json_close_array(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_end(json, out);
+}
+
+static bool is_equal(const struct verification *verification)
+{
+    for (size_t i = 0; i < verification->count; i++) {
+        enum outcome outcome = verification->verdicts[i].outcome;
+
+        if (outcome != OUTCOME_EQUAL && outcome != OUTCOME_REPAIRED &&
+            outcome != OUTCOME_LEFT_OUT) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool verify_report(const struct verification *verifications, size_t count, bool as_json)
+{
+    struct buf out = {0};
+    bool equal = true;
+
+    for (size_t i = 0; i < count; i++) {
+        equal = equal && is_equal(&verifications[i]);
+        if (!as_json) {
+            add_text(&out, &verifications[i]);
+        }
+    }
+    if (as_json) {
+        add_json(&out, verifications, count, equal);
+    }
+    (void)fputs(buf_text(&out), stdout);
+    (void)fflush(stdout);
+    buf_free(&out);
+    return equal;
+}

@@ -1,0 +1,111 @@
+/* Follows docs/migration.md, and tests what cutover refuses and how sequences are carried over. */
+#include <libgen.h>
+
+#include "common/clock.h"
+#include "tests/support/page.h"
+#include "tests/support/replica.h"
+#include "tests/support/test.h"
+
+static struct db *create_shop(struct cluster *cluster)
+{
+    db_run(db_open(cluster, "postgres"), "CREATE DATABASE shop");
+    return db_open(cluster, "shop");
+}
+
+static const char *run_block(const struct replica *replica, const char *block)
+{
+    const char *script = fixture_printf("%s.sh", replica->directory);
+
+    scratch_write(
+        script, fixture_printf(
+                    "PATH='%s':$PATH\nexport SOURCE='%s' TARGET='%s' PENSTOCK_DIR='%s'\n%s\n",
+                    dirname(fixture_printf("%s", fixture_setting("PENSTOCK", ""))),
+                    replica->source_conninfo, replica->target_conninfo, replica->directory, block));
+    return program_run("bash -e -o pipefail %s", script);
+}
+
+static void the_guide_leads_to_the_first_write(void)
+{
+    const char *page = scratch_read("docs/migration.md");
+    struct replica *replica =
+        replica_between(create_shop(cluster_source()), create_shop(cluster_target()));
+    const char *output = "";
+
+    db_run(replica->source,
+           "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, item text);"
+           "CREATE MATERIALIZED VIEW totals AS SELECT count(*) FROM orders;"
+           "CREATE UNLOGGED TABLE sessions AS SELECT 1 AS id; SELECT lo_from_bytea(7000, 'a')");
+    for (int step = 0; strstr(page, "```sh\n") != NULL; step++) {
+        if (step < 3) {
+            db_run(replica->source, "INSERT INTO orders (item) SELECT generate_series(1, 100)");
+        }
+        output =
+            fixture_printf("%s%s", output, run_block(replica, page_next_block(&page, "```sh\n")));
+    }
+    ASSERT_CONTAINS(output, "large objects (1)");
+    ASSERT_CONTAINS(output, "materialized view public.totals");
+    ASSERT_CONTAINS(output, "unlogged table public.sessions");
+    ASSERT_TEXT(
+        db_text(
+            replica->target,
+            "SELECT max(id), count(*), (TABLE totals), (TABLE sessions), lo_get(7000) FROM orders"),
+        "301|301|300|1|\\x61");
+    ASSERT_INT(
+        db_int(db_open(cluster_source(), "shop"), "SELECT count(*) FROM pg_replication_slots"), 0);
+    ASSERT_INT(replica_process_count(replica), 0);
+}
+
+static void cutover_refuses_writes_and_differences(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int)");
+    replica_start(replica, "--exclude other");
+    db_run(replica->source, "BEGIN; INSERT INTO t VALUES (0)");
+    ASSERT_INT(replica_try(replica, "cutover"), 2);
+    ASSERT_CONTAINS(replica->errors, "has not committed");
+    ASSERT_CONTAINS(replica->errors, "default_transaction_read_only");
+    db_run(replica->source, "COMMIT");
+
+    struct program *cutover = replica_spawn(replica, "cutover");
+
+    while (!program_ended(cutover)) {
+        db_run(replica->source, "INSERT INTO t SELECT max(id) + 1 FROM t");
+        clock_sleep_ms(20);
+    }
+    ASSERT_INT(cutover->status, 2);
+    ASSERT_CONTAINS(cutover->errors, "still takes writes");
+
+    db_run(replica->target, "DELETE FROM t WHERE id = 0");
+    ASSERT_INT(replica_try(replica, "cutover"), 1);
+    replica_do(replica, "verify --repair");
+    replica_do(replica, "stop");
+    replica_do(replica, "cutover");
+    ASSERT_CONTAINS(replica->output, "table public.other");
+}
+
+static void sequences_follow_unless_import_is_paused(void)
+{
+    static const char values[] =
+        "SELECT string_agg(last_value::text, ' ' ORDER BY sequencename) FROM pg_sequences";
+    struct replica *replica = replica_create();
+
+    db_run(replica->source,
+           "CREATE TABLE t (a serial PRIMARY KEY, b int GENERATED ALWAYS AS IDENTITY);"
+           "CREATE SEQUENCE down INCREMENT -1; CREATE SEQUENCE unused");
+    replica_start(replica, "--set import.sequence_interval=20ms");
+    db_run(replica->source,
+           "INSERT INTO t SELECT FROM generate_series(1, 5); SELECT nextval('down')");
+    db_wait(replica->target, "SELECT (%s) = '-1 5 5'", values);
+
+    replica_do(replica, "import pause");
+    db_run(replica->source, "INSERT INTO t DEFAULT VALUES");
+    db_run(replica->target, "SELECT setval('t_b_seq', 100)");
+    clock_sleep_ms(200);
+    ASSERT_TEXT(db_text(replica->target, "%s", values), "-1 5 100");
+    replica_do(replica, "import resume");
+    db_wait(replica->target, "SELECT (%s) = '-1 6 100'", values);
+}
+
+TEST_SUITE(TEST(the_guide_leads_to_the_first_write), TEST(cutover_refuses_writes_and_differences),
+           TEST(sequences_follow_unless_import_is_paused))
