@@ -18,7 +18,7 @@
 #include "common/position.h"
 
 struct pg_options {
-    const char *conninfo;    /* a connection string or URI */
+    const char *conninfo;    /* as the settings have checked it: errors may quote a bad one */
     const char *label;       /* for messages: "source", "target", "endpoint east" */
     const char *application; /* application_name; NULL for "penstock" */
     const char *encoding;    /* client_encoding; NULL for the database's own */

@@ -29,20 +29,6 @@ static void ignore_notice(void *unused, const char *message)
     (void)message;
 }
 
-/* libpq's complaint about a malformed string quotes it, and so could quote a password. */
-static bool check_conninfo(const struct pg_options *options, struct error *err)
-{
-    PQconninfoOption *parsed = PQconninfoParse(options->conninfo, NULL);
-
-    if (parsed == NULL) {
-        error_set(err, ERROR_USAGE, "the connection string of the %s is malformed", options->label);
-        return error_hint(err, "Write it as 'host=HOST dbname=NAME user=ROLE' or as "
-                               "postgresql://ROLE@HOST/NAME.");
-    }
-    PQconninfoFree(parsed);
-    return true;
-}
-
 static bool lists_several_hosts(const char *conninfo)
 {
     PQconninfoOption *parsed = PQconninfoParse(conninfo, NULL);
@@ -187,9 +173,6 @@ static bool check_session_is_ours(struct pg *pg, struct error *err)
 
 struct pg *pg_connect(const struct pg_options *options, struct error *err)
 {
-    if (!check_conninfo(options, err)) {
-        return NULL;
-    }
     struct pg *pg = NEW(struct pg, 1);
 
     pg->options = *options;
