@@ -5,6 +5,7 @@
 #include "common/workdir.h"
 
 #define MISSING_ROW_SQLSTATE "02000"
+#define OVER_LIMIT_SQLSTATE "53400"
 
 static const struct remedy {
     const char *sqlstate; /* or its class */
@@ -18,6 +19,7 @@ static const struct remedy {
     {"22", "The target's column cannot hold the source's value. Widen its type"},
     {"42501", "Grant the role that imports the privilege, or BYPASSRLS for row security"},
     {"42", "The target's table has changed. Make it fit the source's again"},
+    {OVER_LIMIT_SQLSTATE, "Raise that limit on the target"},
     {"", "Remove the cause on the target"},
 };
 
@@ -133,6 +135,8 @@ void failure_explain(struct error *err)
                    "a pool in session mode, and run \"penstock import resume\".");
     } else if (error_is_sqlstate(err, LEDGER_MISCOUNT_SQLSTATE)) {
         error_set(err, ERROR_RETRY, "the target's progress rows are not where import left them");
+    } else if (error_is_sqlstate(err, OVER_LIMIT_SQLSTATE)) {
+        err->kind = ERROR_OPERATOR; /* the same batch would meet temp_file_limit again */
     }
     if (err->kind == ERROR_OPERATOR && err->hint[0] == '\0') {
         error_hint(err, "%s, and run \"penstock import resume\".", remedy_for(err));

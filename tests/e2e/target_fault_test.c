@@ -208,8 +208,24 @@ static void failed_change_stops_import_just_before_its_transaction(void)
     replica_converge(replica);
 }
 
+static void a_configured_limit_is_not_retried_for_ever(void)
+{
+    struct replica *replica = start(replica_create(), "");
+
+    db_run(replica->target, "CREATE FUNCTION spill() RETURNS bool LANGUAGE plpgsql AS"
+                            " 'BEGIN RAISE configuration_limit_exceeded; END';"
+                            "ALTER TABLE t ADD CONSTRAINT spills CHECK (public.spill()) NOT VALID");
+    insert_rows(replica, 1);
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    ASSERT_CONTAINS(replica->errors, "Raise that limit");
+
+    db_run(replica->target, "ALTER TABLE t DROP CONSTRAINT spills");
+    replica_do(replica, "import resume");
+    replica_converge(replica);
+}
+
 TEST_SUITE(TEST(busy_target_restarts_and_crashes), TEST(connection_goes_silent),
            TEST(connection_is_cut_inside_batches), TEST(table_stays_locked_past_every_timeout),
            TEST(import_deadlocks_with_a_user), TEST(queue_disk_fills_and_is_freed),
-           TEST(damaged_status_files_are_rebuilt),
+           TEST(damaged_status_files_are_rebuilt), TEST(a_configured_limit_is_not_retried_for_ever),
            TEST(failed_change_stops_import_just_before_its_transaction))
