@@ -38,6 +38,7 @@ struct pg_bulk {
     source_pos chunk_end;
     uint64_t chunk_bytes; /* of WAL, for the next chunk */
     uint64_t messages;
+    uint64_t message_bytes;
     int64_t barred_until_ms;
 };
 
