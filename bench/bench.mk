@@ -1,6 +1,6 @@
 # make bench  runs Penstock and a built-in subscription side by side; see docs/performance.md
 #
-#   W=NAMES        workloads, or the groups ordinary (the default), slow, scaling, delay and all
+#   W=NAMES        workloads, or the groups ordinary (the default), slow, scaling, delay, clone and all
 #   RUNS=N         how many runs each median is taken from; by default 3
 #   SCALE=X        a factor for all row and change counts; by default 1
 #   PG_BINDIR=DIR  the PostgreSQL for both servers

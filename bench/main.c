@@ -83,11 +83,11 @@ static const struct starting_point *starting_point_of(const struct stage *stage,
     return contender == END_TO_END ? &stage->running : &stage->paused;
 }
 
-static void check_digest(const char *actual, const char *expected, enum contender contender)
+static void check_digest(const char *actual, const char *expected, const char *title)
 {
     if (strcmp(actual, expected) != 0) {
         fixture_fail("%s: the target differs from the source\nsource:\n%.2000s\ntarget:\n%.2000s",
-                     contender_titles[contender], expected, actual);
+                     title, expected, actual);
     }
 }
 
@@ -132,7 +132,7 @@ static void race_backlog(struct result *result, const struct options *options)
 
     for (enum contender contender = BUILT_IN; contender < CONTENDER_COUNT; contender++) {
         for (size_t run = 0; run < options->runs; run++) {
-            check_digest(digests[contender][run], expected, contender);
+            check_digest(digests[contender][run], expected, contender_titles[contender]);
         }
         result->medians[contender] = medians_of(runs[contender], options->runs);
     }
@@ -150,13 +150,46 @@ static void race_delay(struct result *result, const struct options *options)
 
             stage_enter(stage, point);
             runs[contender][run] = measure_delay(stage, contender, DELAY_SECONDS * options->scale);
-            check_digest(stage_leave(stage, point), stage_source_digest(stage), contender);
+            check_digest(stage_leave(stage, point), stage_source_digest(stage),
+                         contender_titles[contender]);
             printf("%-14s %7.2f ms %s\n", result->workload.name,
                    runs[contender][run].of[MEDIAN_DELAY_MS], contender_titles[contender]);
         }
     }
     for (size_t contender = 0; contender < COUNT_OF(runs); contender++) {
         result->medians[contender] = medians_of(runs[contender], options->runs);
+    }
+}
+
+static void race_clone(struct result *result, const struct options *options)
+{
+    struct stage *stage = stage_create_empty(&result->workload);
+    const char *expected = stage_source_digest(stage);
+    struct figures runs[CONTENDER_COUNT][MAX_RUNS] = {0};
+
+    for (size_t run = 0; run < options->runs; run++) {
+        for (size_t turn = 0; turn < CONTENDER_COUNT; turn++) {
+            enum contender contender = (enum contender)((run + turn) % CONTENDER_COUNT);
+            const char *digest = measure_clone(stage, contender, &runs[contender][run]);
+
+            if (digest != NULL) {
+                check_digest(digest, expected, clone_titles[contender]);
+                printf("%-14s %7.2f s  %s\n", result->workload.name,
+                       runs[contender][run].of[SECONDS], clone_titles[contender]);
+            }
+        }
+    }
+    for (size_t contender = 0; contender < CONTENDER_COUNT; contender++) {
+        result->medians[contender] = medians_of(runs[contender], options->runs);
+    }
+}
+
+static void race(struct result *result, const struct options *options)
+{
+    if (result->workload.group == GROUP_CLONE) {
+        race_clone(result, options);
+    } else {
+        (result->workload.group == GROUP_DELAY ? race_delay : race_backlog)(result, options);
     }
 }
 
@@ -204,7 +237,7 @@ int main(void)
         struct result *result = ARRAY_PUSH(report.results, report.count);
 
         result->workload = workload_scaled(&workloads[i], options.scale);
-        (workloads[i].group == GROUP_DELAY ? race_delay : race_backlog)(result, &options);
+        race(result, &options);
 
         /* After each workload, so that an interrupted benchmark leaves what it has. */
         save(&report, fixture_printf("%s.md", options.output), report_print_markdown);

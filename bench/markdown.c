@@ -10,6 +10,13 @@ const char *const contender_titles[CONTENDER_COUNT] = {
     [QUEUE_TABLE] = "From the queue, table method",
 };
 
+const char *const clone_titles[CONTENDER_COUNT] = {
+    [BUILT_IN] = "Built-in",
+    [END_TO_END] = "Penstock",
+    [BARE_COPY] = "Bare COPY",
+    [PGCOPYDB] = "pgcopydb",
+};
+
 /* The first and one past the last result of a group. */
 struct span {
     const struct result *first;
@@ -132,6 +139,29 @@ static void print_delay(struct span span, FILE *stream)
     }
 }
 
+static void print_clone(struct span span, FILE *stream)
+{
+    fputs("\nSeconds, and how many times as fast as the built-in:\n\n| Workload |", stream);
+    for (enum contender contender = BUILT_IN; contender < CONTENDER_COUNT; contender++) {
+        fprintf(stream, " %s |", clone_titles[contender]);
+    }
+    fputs("\n|---|--:|--:|--:|--:|\n", stream);
+    for (const struct result *result = span.first; result < span.end; result++) {
+        fprintf(stream, "| %s | %.2f |", result->workload.title,
+                result->medians[BUILT_IN].of[SECONDS]);
+        for (enum contender contender = END_TO_END; contender < CONTENDER_COUNT; contender++) {
+            double seconds = result->medians[contender].of[SECONDS];
+
+            if (seconds > 0) {
+                fprintf(stream, " %.2f (%.1f×) |", seconds, result_speedup(result, contender));
+            } else {
+                fputs(" not installed |", stream);
+            }
+        }
+        fputc('\n', stream);
+    }
+}
+
 void report_print_markdown(const struct report *report, FILE *stream)
 {
     static const struct {
@@ -142,6 +172,7 @@ void report_print_markdown(const struct report *report, FILE *stream)
         [GROUP_SLOW] = {"Slow paths", print_slow},
         [GROUP_SCALING] = {"Ten times the backlog", print_scaling},
         [GROUP_DELAY] = {"From commit to visible", print_delay},
+        [GROUP_CLONE] = {"From an empty target", print_clone},
     };
 
     fprintf(stream, "%s\n", report->conditions);

@@ -12,6 +12,8 @@ enum contender {
     QUEUE_TRANSACTION,
     QUEUE_TABLE,
     CONTENDER_COUNT,
+    BARE_COPY = QUEUE_TRANSACTION, /* these two in GROUP_CLONE, which has no queue */
+    PGCOPYDB = QUEUE_TABLE,
 };
 
 enum figure {
@@ -41,6 +43,7 @@ struct report {
 };
 
 extern const char *const contender_titles[CONTENDER_COUNT];
+extern const char *const clone_titles[CONTENDER_COUNT];
 
 static inline double result_speedup(const struct result *result, enum contender contender)
 {

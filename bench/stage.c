@@ -123,7 +123,7 @@ static void create_tables(struct stage *stage)
     program_succeed(on_source);
 }
 
-struct stage *stage_create(const struct workload *workload)
+static struct stage *start_servers(const struct workload *workload)
 {
     struct stage *stage = ARENA_NEW(fixture_arena(), struct stage, 1);
     struct cluster *target = cluster_create(NULL, target_settings);
@@ -132,6 +132,21 @@ struct stage *stage_create(const struct workload *workload)
     stage->source = db_open(cluster_create(NULL, source_settings), "postgres");
     stage->target = db_open(target, "bench");
     stage->target_admin = db_open(target, "postgres");
+    return stage;
+}
+
+struct stage *stage_create_empty(const struct workload *workload)
+{
+    struct stage *stage = start_servers(workload);
+
+    program_succeed(start_setup(stage->source, workload, NULL));
+    return stage;
+}
+
+struct stage *stage_create(const struct workload *workload)
+{
+    struct stage *stage = start_servers(workload);
+
     create_tables(stage);
 
     /* Penstock runs beside the source, and a subscription inside the target. */
@@ -218,9 +233,14 @@ const char *stage_leave(struct stage *stage, const struct starting_point *point)
         db_run(stage->target, "DROP SUBSCRIPTION subscription");
     }
     drop_slot(stage, point->slot);
+    stage_drop_target(stage);
+    return result;
+}
+
+void stage_drop_target(struct stage *stage)
+{
     disconnect_target(stage);
     db_run(stage->target_admin, "DROP DATABASE %s (FORCE)", stage->target->name);
-    return result;
 }
 
 const char *stage_source_digest(struct stage *stage)

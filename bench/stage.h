@@ -27,6 +27,9 @@ struct stage {
     struct starting_point paused;  /* Penstock with import paused at its start */
 };
 
+/* Only the servers and the source's tables. */
+struct stage *stage_create_empty(const struct workload *workload);
+
 struct stage *stage_create(const struct workload *workload);
 
 /* Runs the workload, and has the paused starting point take all of it into its queue. */
@@ -43,6 +46,8 @@ struct program *stage_serve(const struct starting_point *point);
 
 /* Removes the copies, and returns a digest of what the target held. Penstock must have stopped. */
 const char *stage_leave(struct stage *stage, const struct starting_point *point);
+
+void stage_drop_target(struct stage *stage);
 
 /* The digest of an equal target. */
 const char *stage_source_digest(struct stage *stage);

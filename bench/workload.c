@@ -5,10 +5,8 @@
 #include "common/memory.h"
 
 const char *const group_names[GROUP_COUNT] = {
-    [GROUP_ORDINARY] = "ordinary",
-    [GROUP_SLOW] = "slow",
-    [GROUP_SCALING] = "scaling",
-    [GROUP_DELAY] = "delay",
+    [GROUP_ORDINARY] = "ordinary", [GROUP_SLOW] = "slow",   [GROUP_SCALING] = "scaling",
+    [GROUP_DELAY] = "delay",       [GROUP_CLONE] = "clone",
 };
 
 const struct workload workloads[] = {
@@ -45,6 +43,10 @@ const struct workload workloads[] = {
      .changes = 2000000},
 
     {"delay", GROUP_DELAY, "pgbench TPC-B", "tpcb", .size = 1000000},
+
+    {"clone-large", GROUP_CLONE, "One table, three indexes", "indexed_table", .size = 3000000},
+    {"clone-pgbench", GROUP_CLONE, "pgbench, scale 50", "pgbench_tables", .size = 5000000},
+    {"clone-small", GROUP_CLONE, "1,000 small tables", "many_tables", .size = 100000},
 };
 
 const size_t workload_count = COUNT_OF(workloads);

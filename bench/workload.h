@@ -9,6 +9,7 @@ enum workload_group {
     GROUP_SLOW,
     GROUP_SCALING, /* the same work at two sizes, the smaller first */
     GROUP_DELAY,   /* has no backlog */
+    GROUP_CLONE,   /* nor has this, whose target starts empty */
     GROUP_COUNT,
 };
 

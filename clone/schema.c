@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "clone/dump.h"
-#include "clone/script.h"
+#include "clone/privileges.h"
 #include "common/log.h"
 #include "common/sql.h"
 
@@ -42,8 +42,8 @@ static const char present_sql[] =
     ") o (catalog, object) WHERE catalog <> 'pg_statistic_ext'::regclass";
 
 /*
- * Grants are not cloned, but a routine must not become more open than it was: one that was closed
- * to PUBLIC stays so, and one that would now run as this role is closed too.
+ * A routine must not become more open than it was: one that was closed to PUBLIC stays so, and one
+ * that runs as its owner is closed until it has got that.
  */
 static const char facts_sql[] = FAMILY_SQL
     "SELECT CASE WHEN catalog <> 0 THEN " IDENTITY_SQL " END,"
@@ -65,7 +65,13 @@ static const char facts_sql[] = FAMILY_SQL
     " CASE d.deptype WHEN 'a' THEN d.refobjid END,"
     " (SELECT format('REVOKE ALL ON ROUTINE %s FROM PUBLIC;', oid::regprocedure) FROM pg_proc"
     "  WHERE (tableoid, oid) = (catalog, object)"
-    "  AND (prosecdef OR NOT has_function_privilege('public', oid, 'EXECUTE')))"
+    "  AND (prosecdef OR NOT has_function_privilege('public', oid, 'EXECUTE'))),"
+    " CASE WHEN k.contype IN ('p', 'u') AND NOT k.condeferrable"
+    "  AND (SELECT count(*) > 1 AND NOT bool_or(indisexclusion) FROM pg_index"
+    "   WHERE indrelid = k.conrelid) AND pg_relation_size(k.conrelid) >= 1048576"
+    "  THEN pg_get_indexdef(k.conindid) || ';' END,"
+    " format('ALTER TABLE ONLY %s ADD CONSTRAINT %I %s USING INDEX %2$I;', k.conrelid::regclass,"
+    "  coalesce(k.conname, ''), CASE k.contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END)"
     " FROM unnest($2::oid[], $3::oid[]) WITH ORDINALITY e (catalog, object, nth)"
     " LEFT JOIN pg_class c ON (c.tableoid, c.oid) = (catalog, object)"
     " LEFT JOIN pg_constraint k ON (k.tableoid, k.oid) = (catalog, object)"
@@ -85,6 +91,8 @@ enum fact {
     FACT_OWNER,
     FACT_SERIAL_OF,
     FACT_POSTSCRIPT,
+    FACT_KEY_INDEX,
+    FACT_KEY_ADOPTION,
 };
 
 struct schema {
@@ -236,6 +244,8 @@ static struct entry_facts facts_at(struct schema *schema, const PGresult *result
                   (uint32_t)pg_int(result, row, FACT_OWNER)},
         .serial_of = (relation_id)pg_int(result, row, FACT_SERIAL_OF),
         .postscript = arena_text(&schema->arena, PQgetvalue(result, row, FACT_POSTSCRIPT)),
+        .key_index = arena_text(&schema->arena, PQgetvalue(result, row, FACT_KEY_INDEX)),
+        .key_adoption = arena_text(&schema->arena, PQgetvalue(result, row, FACT_KEY_ADOPTION)),
     };
 
     if (pg_bool(result, row, FACT_CHOSEN)) {
@@ -258,12 +268,12 @@ static bool read_facts(struct schema *schema, struct error *err)
         buf_printf(&catalogs, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].catalog);
         buf_printf(&oids, "%s%" PRIu32, i > 0 ? "," : "", archive->entries[i].oid);
     }
-    PGresult *result = pg_query(schema->round->links.source, facts_sql,
-                                PG_PARAMS(schema->chosen,
-                                          arena_printf(&schema->arena, "{%s}", buf_text(&catalogs)),
-                                          arena_printf(&schema->arena, "{%s}", buf_text(&oids)),
-                                          everything, schema->others),
-                                err);
+    const struct links *links = &schema->round->links;
+    const char *catalog_array = arena_printf(&schema->arena, "{%s}", buf_text(&catalogs));
+    const char *oid_array = arena_printf(&schema->arena, "{%s}", buf_text(&oids));
+    PGresult *result = pg_query(
+        links->source, facts_sql,
+        PG_PARAMS(schema->chosen, catalog_array, oid_array, everything, schema->others), err);
     bool succeeded = result != NULL;
 
     schema->facts = ARENA_NEW(&schema->arena, struct entry_facts, archive->count);
@@ -273,7 +283,9 @@ static bool read_facts(struct schema *schema, struct error *err)
     PQclear(result);
     buf_free(&catalogs);
     buf_free(&oids);
-    return succeeded;
+    return succeeded &&
+           (!links->config->clone_privileges ||
+            privileges_read(links, catalog_array, oid_array, schema->facts, &schema->arena, err));
 }
 
 /* A target that has all the tables can do without pg_dump, and then without the views. */

@@ -5,28 +5,12 @@
  * with its object, so what the target already has is never altered. Being barred spreads to what
  * needs the barred entry; being chosen spreads to an entry's parts and to what it needs.
  */
-#include "clone/script.h"
+#include "clone/script_private.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
-#include "common/log.h"
-
 enum {
-    CATALOG_RELATIONS = 1259 /* the OID of pg_class */
-};
-
-enum treatment {
-    TREAT_PLAIN,
-    TREAT_NEVER,
-    TREAT_TABLE,
-    TREAT_VITAL, /* a table is not right without it */
-    TREAT_INDEX, /* vital, and built as soon as its table has its rows */
-    TREAT_FOREIGN_KEY,
-    TREAT_ATTACHMENT, /* vital part of the first entry that it needs */
-    TREAT_ADDITION,   /* part of the first entry that it needs */
-    TREAT_COMMENT,    /* the same, and run together with it */
-    TREAT_OWNED_BY,
+    CATALOG_RELATIONS = 1259, /* the OID of pg_class */
 };
 
 /* User mappings hold passwords, and foreign tables are of no use without them. */
@@ -58,37 +42,6 @@ static const struct {
     {"USER MAPPING", TREAT_NEVER},
     {"BLOB", TREAT_NEVER},
     {"BLOB METADATA", TREAT_NEVER},
-};
-
-enum demand {
-    DEMAND_NONE,
-    DEMAND_WANTED,
-    DEMAND_REQUIRED,
-};
-
-struct node {
-    const struct archive_entry *entry;
-    const struct entry_facts *facts;
-    enum treatment treatment;
-    struct node *owner; /* NULL for an object */
-    size_t need_count;
-    struct node **needs;
-    bool barred;
-    enum demand demand;
-    struct ledger_step *step;
-};
-
-struct key {
-    uint64_t value;
-    struct node *node;
-};
-
-struct graph {
-    size_t count;
-    struct node *nodes;
-    struct key *by_id;
-    struct key *by_row;
-    struct arena *arena;
 };
 
 static enum treatment treatment_of(const char *kind)
@@ -272,97 +225,6 @@ static bool spread_demand(const struct graph *graph, bool everything)
     return changed;
 }
 
-static const char *label_of(const struct archive_entry *entry, struct arena *arena)
-{
-    char *label = arena_printf(arena, "%s \"%s%s%s\"", entry->kind, entry->schema,
-                               entry->schema[0] != '\0' ? "." : "", entry->name);
-
-    for (char *at = label; *at != '"'; at++) {
-        *at = (char)tolower((unsigned char)*at);
-    }
-    return label;
-}
-
-static enum step_phase phase_of(const struct node *node)
-{
-    if (!node->entry->after_rows) {
-        return STEP_TABLES;
-    }
-    if (node->treatment == TREAT_INDEX && node->owner != NULL &&
-        node->owner->facts->standing == STANDING_CHOSEN) {
-        return STEP_INDEXES;
-    }
-    return node->treatment == TREAT_FOREIGN_KEY ? STEP_FOREIGN_KEYS : STEP_REST;
-}
-
-static void add_step(struct node *node, struct arena *arena, struct ledger_steps *steps)
-{
-    const struct node *owner = node->owner;
-    int64_t number = (int64_t)steps->count + 1;
-
-    node->step = &steps->steps[steps->count++];
-    *node->step = (struct ledger_step){
-        .number = number,
-        .object = owner != NULL && owner->step != NULL ? owner->step->object : number,
-        .phase = phase_of(node),
-        .relation = owner != NULL ? owner->entry->oid : 0,
-        .required = node->demand == DEMAND_REQUIRED,
-        .label = label_of(node->entry, arena),
-        .sql = arena_printf(arena, "%s%s", node->entry->sql, node->facts->postscript),
-    };
-}
-
-/* The comments on a table's columns follow each other, and are added in one go. */
-static size_t add_comments(const struct graph *graph, size_t first, struct arena *arena)
-{
-    struct node *owner = graph->nodes[first].owner;
-    struct buf sql = {0};
-    size_t end = first;
-
-    for (; end < graph->count && graph->nodes[end].treatment == TREAT_COMMENT &&
-           graph->nodes[end].owner == owner;
-         end++) {
-        buf_add_text(&sql, graph->nodes[end].entry->sql);
-    }
-    if (owner != NULL && owner->step != NULL) {
-        owner->step->sql = arena_printf(arena, "%s%s", owner->step->sql, buf_text(&sql));
-    }
-    buf_free(&sql);
-    return end - first;
-}
-
-/* That the partitions which were not chosen have no share in an index goes without saying. */
-static bool is_missed(const struct node *node, bool everything)
-{
-    if (!node->barred || node->treatment == TREAT_ADDITION) {
-        return false;
-    }
-    return node->owner != NULL
-               ? node->owner->demand != DEMAND_NONE
-               : everything && node->treatment == TREAT_PLAIN && node->facts->owner.oid == 0;
-}
-
-static void list_steps(const struct graph *graph, bool everything, struct arena *arena,
-                       struct ledger_steps *steps)
-{
-    *steps = (struct ledger_steps){.steps = ARENA_NEW(arena, struct ledger_step, graph->count)};
-    for (size_t i = 0; i < graph->count;) {
-        struct node *node = &graph->nodes[i];
-
-        if (node->treatment == TREAT_COMMENT) {
-            i += add_comments(graph, i, arena);
-            continue;
-        }
-        if (node->demand != DEMAND_NONE) {
-            add_step(node, arena, steps);
-        } else if (is_missed(node, everything)) {
-            log_warning("left out %s, which needs something that is not cloned",
-                        label_of(node->entry, graph->arena));
-        }
-        i++;
-    }
-}
-
 void script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
                   struct arena *arena, struct ledger_steps *steps)
 {
@@ -379,6 +241,6 @@ void script_build(const struct archive *archive, const struct entry_facts *facts
     }
     while (spread_demand(&graph, everything)) {
     }
-    list_steps(&graph, everything, arena, steps);
+    script_list_steps(&graph, everything, arena, steps);
     arena_free(&scratch);
 }

@@ -16,6 +16,14 @@ struct catalog_row {
     uint32_t oid;
 };
 
+/* Each may be NULL or empty. */
+struct entry_privileges {
+    const char *grants;        /* SQL */
+    const char *handover;      /* SQL that gives it its owner */
+    const char *lost_owner;    /* the role that cannot be made that */
+    const char *lost_grantees; /* the roles that the target lacks */
+};
+
 /* What the two catalogs say about an entry, and the archive does not. */
 struct entry_facts {
     bool present;                 /* the target has an object of this name */
@@ -24,6 +32,9 @@ struct entry_facts {
     struct catalog_row owner;     /* of which it is a part; zero if none */
     relation_id serial_of;        /* the table that owns a sequence without its being a part */
     const char *postscript;       /* SQL to run with it; may be "" */
+    const char *key_index;        /* for a key of a large table: SQL that builds its index; or "" */
+    const char *key_adoption;     /* and SQL that makes the key from that */
+    struct entry_privileges privileges;
 };
 
 /*

@@ -137,6 +137,7 @@ struct source_config {
     struct schedule_config schedule;
     int64_t clone_jobs; /* never 0: the default is by cores */
     int64_t clone_max_bad_rows;
+    bool clone_privileges;
 
     const char *definition_path;  /* sources/NAME.def */
     struct slice definition;      /* its bytes; empty if there is no such file */

@@ -233,6 +233,8 @@ static const struct setting clone_settings[] = {
      .help = "How many copies and index builds run at once; auto goes by the cores."},
     {"max_bad_rows", SETTING_NUMBER, SOURCE(clone_max_bad_rows), .preset = "0", .most = 1000000,
      .help = "How many rows of a table the target may refuse. They go to data/NAME/discards/."},
+    {"privileges", SETTING_BOOLEAN, SOURCE(clone_privileges), .preset = "on",
+     .help = "Gives what the clone creates its owner and grants, where the target has the roles."},
     {0},
 };
 

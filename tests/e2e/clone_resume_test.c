@@ -108,22 +108,33 @@ static void a_kill_in_each_phase_keeps_what_is_finished(void)
 
     kill_at(replica, GATE_ROWS);
     kill_at(replica, GATE_INDEX);
-    kill_at(replica, GATE_TRIGGER);
+    (void)await_arrival(replica->target, GATE_TRIGGER, 0);
     ASSERT_TEXT(replica_status(replica, "sources/0/tables/0/state"), "clone");
+    kill_at(replica, GATE_TRIGGER);
     kill_at(replica, GATE_FOREIGN_KEY);
     assert_complete(replica);
     ASSERT_TEXT(db_text(replica->target, writer), first_copy);
 }
 
-static void a_foreign_key_between_two_snapshots_waits_for_the_fixup(void)
+/* The tables get three snapshots: "child" by a kill, and "small" by a rewrite. */
+static void a_source_that_moves_on_is_caught_up_with(void)
 {
     struct replica *replica = gated_replica();
+    long long writer =
+        db_int(replica->source, "BEGIN; UPDATE small SET v = 2; SELECT pg_backend_pid()");
 
     shut(replica->target, GATE_ROWS);
     replica_do(replica, "start");
-    (void)await_arrival(replica->target, GATE_ROWS, 0);
+    WAIT_UNTIL(strstr(replica_log(replica), fixture_printf("of process %lld", writer)) != NULL);
+    db_run(replica->source, "COMMIT");
+
+    long long waiter = await_arrival(replica->target, GATE_ROWS, 0);
+
     db_run(replica->source, "INSERT INTO parent VALUES (0); INSERT INTO child VALUES (0, 0)");
-    kill_at(replica, GATE_ROWS);
+    REQUIRE(kill(replica_pid(replica, "cloner"), SIGKILL) == 0);
+    (void)await_arrival(replica->target, GATE_ROWS, waiter);
+    db_run(replica->source, "ALTER TABLE small ALTER v TYPE int USING v * 100");
+    open_up(replica->target, GATE_ROWS);
     assert_complete(replica);
     ASSERT_CONTAINS(replica_log(replica), "has to wait for the end of the fixup");
 }
@@ -138,30 +149,6 @@ static void a_new_init_finishes_the_tables_of_an_abandoned_clone(void)
     replica_do(replica, "stop --mode force");
     open_up(replica->target, GATE_INDEX);
     replica_start(replica, "--force --replace");
-    assert_complete(replica);
-}
-
-static void a_rewrite_after_the_snapshot_is_noticed(void)
-{
-    struct replica *replica = gated_replica();
-
-    shut(replica->target, GATE_ROWS);
-    replica_do(replica, "start");
-    (void)await_arrival(replica->target, GATE_ROWS, 0);
-    db_run(replica->source, "ALTER TABLE small ALTER v TYPE int USING v * 100");
-    open_up(replica->target, GATE_ROWS);
-    assert_complete(replica);
-}
-
-static void the_log_names_the_writer_that_the_snapshot_waits_for(void)
-{
-    struct replica *replica = gated_replica();
-    long long writer =
-        db_int(replica->source, "BEGIN; UPDATE small SET v = 2; SELECT pg_backend_pid()");
-
-    replica_do(replica, "start");
-    WAIT_UNTIL(strstr(replica_log(replica), fixture_printf("of process %lld", writer)) != NULL);
-    db_run(replica->source, "COMMIT");
     assert_complete(replica);
 }
 
@@ -197,28 +184,35 @@ static void rows_in_another_database_are_not_copied_twice(void)
     ASSERT_TEXT(db_text(east, "SELECT count(*), min(id) FROM t"), "7|4");
 }
 
-static void a_busy_source_is_cloned_exactly(void)
+static void a_busy_source_is_cloned_exactly_and_again(void)
 {
     struct replica *replica = replica_create();
+    const char *script =
+        scratch_file("load.sql", "\\set a random(1, 500)\nBEGIN;\n"
+                                 "UPDATE accounts SET total = total + 1 WHERE id = :a;\n"
+                                 "INSERT INTO history VALUES (:a);\nEND;\n");
 
-    program_succeed(db_pgbench(replica->source, "--initialize --foreign-keys"));
+    db_run(replica->source, "CREATE TABLE accounts (id int PRIMARY KEY, total int);"
+                            "CREATE TABLE history (account int REFERENCES accounts);"
+                            "INSERT INTO accounts SELECT generate_series(1, 500), 0");
     replica_init(replica, "--identity-full");
 
-    struct program *load = db_pgbench(replica->source, "--no-vacuum --time 600 --rate 500");
+    struct program *load = db_pgbench(
+        replica->source, fixture_printf("--no-vacuum --time 600 --rate 500 --file '%s'", script));
 
-    db_wait(replica->source, "SELECT count(*) > 10 FROM pgbench_history");
+    db_wait(replica->source, "SELECT count(*) > 10 FROM history");
     replica_do(replica, "start");
     replica_do(replica, "wait");
-    (void)program_stop(load, SIGALRM);
+    replica_do(replica, "clone history");
+    replica_do(replica, "wait");
+    db_pgbench_stop(replica->source, load);
     replica_converge(replica);
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*) FROM pg_constraint WHERE contype = 'f'"),
-                "5");
+                "1");
 }
 
 TEST_SUITE(TEST(a_kill_in_each_phase_keeps_what_is_finished),
-           TEST(a_foreign_key_between_two_snapshots_waits_for_the_fixup),
+           TEST(a_source_that_moves_on_is_caught_up_with),
            TEST(a_new_init_finishes_the_tables_of_an_abandoned_clone),
-           TEST(a_rewrite_after_the_snapshot_is_noticed),
-           TEST(the_log_names_the_writer_that_the_snapshot_waits_for),
            TEST(rows_in_another_database_are_not_copied_twice),
-           TEST(a_busy_source_is_cloned_exactly))
+           TEST(a_busy_source_is_cloned_exactly_and_again))

@@ -47,7 +47,7 @@ static const char shop[] =
     "ALTER TABLE cities ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON cities USING (id < 9);"
     "INSERT INTO people (mail, name, feels, luck, reach) SELECT 'M' || n, E'n\\t\\\\' || n,"
     " (n, 'sad')::pair, 2 * n, span(0, n) FROM generate_series(1, 50) n;"
-    "INSERT INTO orders (person, total) SELECT n % 50 + 1, n FROM generate_series(1, 30000) n;"
+    "INSERT INTO orders (person, total) SELECT n % 50 + 1, n FROM generate_series(1, 300) n;"
     "INSERT INTO visits SELECT n, n % 10, 1 FROM generate_series(1, 100) n;"
     "INSERT INTO notes VALUES (1, 7, 7); INSERT INTO cities VALUES (1); INSERT INTO capitals "
     "VALUES "
@@ -75,6 +75,28 @@ static const char *describe(struct db *db)
         " ORDER BY 1, i.identity COLLATE \"C\"");
 }
 
+static const char roles[] = "CREATE ROLE \"The owner\"; CREATE ROLE guest";
+
+static const char grants[] =
+    "CREATE FUNCTION mighty() RETURNS int SECURITY DEFINER RETURN 1;"
+    "ALTER FUNCTION mighty OWNER TO \"The owner\"; ALTER TYPE mood OWNER TO \"The owner\";"
+    "ALTER TABLE people OWNER TO \"The owner\"; ALTER VIEW spenders OWNER TO \"The owner\";"
+    "GRANT SELECT, UPDATE (name) ON people TO guest WITH GRANT OPTION;"
+    "GRANT SELECT ON spenders, orders TO PUBLIC; GRANT USAGE ON SCHEMA ext TO guest";
+
+static const char *privileges(struct db *db)
+{
+    return db_text(
+        db, "SELECT relname, relowner::regrole, has_table_privilege('public', oid, 'SELECT'),"
+            " has_table_privilege('guest', oid, 'SELECT WITH GRANT OPTION'),"
+            " has_any_column_privilege('guest', oid, 'UPDATE'),"
+            " has_schema_privilege('guest', 'ext', 'USAGE'),"
+            " has_function_privilege('public', 'mighty()', 'EXECUTE'),"
+            " (SELECT typowner::regrole FROM pg_type WHERE typname = 'mood')"
+            " FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind NOT IN"
+            " ('i', 'I', 'c') ORDER BY 1");
+}
+
 static const char *relations(struct db *db)
 {
     return db_text(db, "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class"
@@ -96,14 +118,17 @@ static void a_whole_schema_arrives(void)
 {
     struct replica *replica = replica_create();
 
-    db_run(replica->source, "%s", shop);
+    db_run(replica->source, "%s", roles);
+    db_run(replica->target, "%s", roles);
+    db_run(replica->source, "%s%s", shop, grants);
     init_and_run(replica, "");
     replica_compare(replica);
+    ASSERT_TEXT(privileges(replica->target), privileges(replica->source));
     ASSERT_TEXT(describe(replica->target), describe(replica->source));
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*) FROM spenders"), "50");
     ASSERT_TEXT(db_text(replica->target, "SELECT nextval('tickets'), nextval('people_id_seq'),"
                                          " nextval('orders_id_seq')"),
-                "-8|51|30001");
+                "-8|51|301");
     ASSERT_TEXT(db_text(replica->target, "SELECT reltuples FROM pg_class WHERE relname = 'people'"),
                 "50");
     ASSERT_CONTAINS(
@@ -149,7 +174,7 @@ static void what_the_target_has_is_left_alone(void)
     init_and_run(replica, "");
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*), min(note), sum(total), is_even(1),"
                                          " nextval('mine') FROM orders"),
-                "30000|kept|900030000.00|t|30001");
+                "300|kept|90300.00|t|301");
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*), to_regclass('visits_old') FROM visits"),
                 "100|NULL");
     ASSERT_TEXT(db_text(replica->target, "SELECT conname FROM pg_constraint WHERE contype <> 'n'"
@@ -182,28 +207,19 @@ static void rows_that_appear_after_init_stop_the_clone(void)
     replica_compare(replica);
 }
 
-static void replace_empties_the_table(void)
-{
-    struct replica *replica = with_equal_tables();
-
-    db_run(replica->target, "INSERT INTO t VALUES (1, 'old'), (7, 'old');"
-                            "CREATE TABLE other (t int REFERENCES t ON DELETE CASCADE);"
-                            "INSERT INTO other VALUES (1)");
-    init_and_run(replica, "--replace");
-    replica_compare(replica);
-    ASSERT_TEXT(db_text(replica->target, "TABLE other"), "1");
-}
-
 static void replace_empties_a_table_that_several_fill(void)
 {
     struct replica *replica = with_equal_tables();
 
     db_run(replica->source, "CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u VALUES (3, 'u')");
-    db_run(replica->target, "INSERT INTO t VALUES (1, 'old'), (7, 'old')");
+    db_run(replica->target, "INSERT INTO t VALUES (1, 'old'), (7, 'old');"
+                            "CREATE TABLE other (t int REFERENCES t ON DELETE CASCADE);"
+                            "INSERT INTO other VALUES (1)");
     replica_init(replica, "--replace");
     define(replica, "load * from u to t");
     replica_do(replica, "run --once");
     ASSERT_TEXT(db_text(replica->target, "TABLE t ORDER BY 1"), "1|new\n2|NULL\n3|u");
+    ASSERT_TEXT(db_text(replica->target, "TABLE other"), "1");
 }
 
 static void the_import_definition_is_honoured(void)
@@ -273,10 +289,12 @@ static void ordinary_roles_suffice(void)
                         "'public', 'mighty()', 'EXECUTE') FROM t"),
                 "30000|30001|f");
     ASSERT_CONTAINS(replica_log(replica), "role \"source_only\" does not exist");
+    ASSERT_CONTAINS(replica_log(replica), "the target has no role source_only");
+    ASSERT_CONTAINS(replica_log(replica), "all else that role \"reader\" owns");
 }
 
 TEST_SUITE(TEST(a_whole_schema_arrives), TEST(chosen_tables_bring_only_what_they_need),
            TEST(what_the_target_has_is_left_alone),
-           TEST(rows_that_appear_after_init_stop_the_clone), TEST(replace_empties_the_table),
+           TEST(rows_that_appear_after_init_stop_the_clone),
            TEST(replace_empties_a_table_that_several_fill), TEST(the_import_definition_is_honoured),
            TEST(a_password_reaches_pg_dump), TEST(ordinary_roles_suffice))

@@ -1,0 +1,15 @@
+/* Works out the statements that give new objects on the target their owners and grants. */
+#ifndef CLONE_PRIVILEGES_H
+#define CLONE_PRIVILEGES_H
+
+#include "clone/links.h"
+#include "clone/script.h"
+
+/*
+ * Fills in the facts of the archive's entries, whose catalogs and OIDs are given as SQL arrays.
+ * Both connections must be open. Roles that the target lacks are left out.
+ */
+bool privileges_read(const struct links *links, const char *catalogs, const char *oids,
+                     struct entry_facts *facts, struct arena *arena, struct error *err);
+
+#endif
