@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 
 FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master monitor \
 	command
-PACKAGES := libpq libevent_core libxxhash yajl
+PACKAGES := libpq libevent_core libevent_extra libevent_openssl openssl libxxhash yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings
@@ -38,6 +38,8 @@ $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/monitor/page.o: $(wildcard monitor/page/*)
 
 docs: $(BUILD)/penstock
 	@mkdir -p docs

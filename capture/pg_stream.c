@@ -193,6 +193,23 @@ static enum capture_read weigh_shift(struct capture *capture, struct error *err)
     return capture->shifting ? CAPTURE_DRY : CAPTURE_MORE;
 }
 
+/* A large transaction may set out in good time, and become late on its way. */
+static void show_distance(struct capture *capture)
+{
+    const struct pgoutput *decoder = &capture->intake.decoder;
+    struct board_reception *board = capture->board;
+    source_pos known_end = capture->intake.reached;
+    int64_t lag_ms = capture->stream.lag_ms;
+
+    if (decoder->in_transaction) {
+        known_end = MAX(known_end, decoder->transaction.commit_start);
+        lag_ms = (clock_wall_us() - decoder->transaction.committed_at) / 1000;
+        board->level_at = decoder->transaction.committed_at;
+    }
+    board->source_end = MAX(board->source_end, known_end);
+    board->late = lag_ms > SHIFT_LAG_MS && capture->intake.reached < board->source_end;
+}
+
 enum capture_read pg_stream_read(struct capture *capture, struct error *err)
 {
     struct pg_stream *stream = &capture->stream;
@@ -208,11 +225,7 @@ enum capture_read pg_stream_read(struct capture *capture, struct error *err)
     if (outcome == CAPTURE_FAILED) {
         return outcome;
     }
-    if (capture->intake.reached > capture->board->source_end) {
-        capture->board->source_end = capture->intake.reached;
-    }
-    capture->board->late =
-        stream->lag_ms > SHIFT_LAG_MS && capture->intake.reached < capture->board->source_end;
+    show_distance(capture);
     advance_if_due(capture, now_ms);
     return outcome == CAPTURE_MORE || mind_silence(capture, err) ? outcome : CAPTURE_FAILED;
 }

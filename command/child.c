@@ -12,6 +12,7 @@
 #include "defserver/defserver.h"
 #include "importer/importer.h"
 #include "master/master.h"
+#include "monitor/console.h"
 #include "monitor/tracer.h"
 #include "receiver/receiver.h"
 #include "sqlproc/sqlproc.h"
@@ -47,7 +48,15 @@ static void open_log(const struct assignment *assignment, const struct process *
 static enum child_exit serve(enum role role, const struct process *process,
                              const struct config *config)
 {
+    struct error err;
+
     switch (role) {
+    case ROLE_CONSOLE:
+        if (!console_run(process, config, &err)) {
+            log_error(&err);
+            return CHILD_BROKEN;
+        }
+        return CHILD_DONE;
     case ROLE_TRACER:
         tracer_run(process->board, config->trace_file_size);
         return CHILD_DONE;

@@ -73,7 +73,7 @@ const struct source_config *command_one_source(const struct invocation *call,
 extern const struct command command_clone;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
     command_status, command_wait, command_import, command_unimported, command_event, command_verify,
-    command_cutover, command_drop, command_trace, command_help;
+    command_cutover, command_drop, command_trace, command_console, command_help;
 
 /* In the order in which help lists them; ends with NULL. */
 extern const struct command *const all_commands[];

@@ -7,6 +7,7 @@
 
 #include "command/arguments.h"
 #include "common/file.h"
+#include "common/process.h"
 #include "common/swap.h"
 #include "common/text.h"
 #include "common/workdir.h"
@@ -71,6 +72,7 @@ static void append(struct arena *arena, const char *directory, struct slice entr
 static void write_entry(const char *directory, const char *command, int status)
 {
     const char *sudoer = getenv("SUDO_USER");
+    const char *peer = getenv(CONSOLE_PEER_VARIABLE);
     struct arena arena = {0};
     struct buf raw = {0};
     struct buf entry = {0};
@@ -78,7 +80,9 @@ static void write_entry(const char *directory, const char *command, int status)
     buf_printf(&raw, "%s ", clock_format(clock_wall_us()).text);
     add_user(&raw, getuid());
     buf_printf(&raw, "[%d] ", (int)getpid());
-    if (sudoer != NULL) {
+    if (peer != NULL) {
+        buf_printf(&raw, "(console, from %.48s) ", peer);
+    } else if (sudoer != NULL) {
         buf_printf(&raw, "(sudo by %.32s) ", sudoer);
     }
     buf_printf(&raw, "%s: %s", status < 0 ? "began" : arena_printf(&arena, "exit %d", status),

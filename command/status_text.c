@@ -13,6 +13,7 @@ enum {
     MAX_LISTED_SOURCES = 16,
     MAX_LISTED_FAULTS = 3,
     FRESH_MS = 15000,
+    NOTABLE_BYTES = 1 << 20,
 };
 
 /* Always written, and taken out again where they are not wanted. No name or message holds one. */
@@ -66,8 +67,10 @@ static void add_catch_up(struct buf *out, const struct status_source *source)
         return;
     }
     add_label(out, "catch-up");
-    if (source->rates.catch_up_ms >= 0) {
-        buf_printf(out, "in about %s\n", duration_text(source->rates.catch_up_ms).text);
+    if (status_catch_up_ms(source) >= 0) {
+        buf_printf(out, "in about %s\n", duration_text(status_catch_up_ms(source)).text);
+    } else if (source->rates.imported_per_s == 0) {
+        buf_add_text(out, "unknown until the next commit; --watch keeps looking\n");
     } else {
         buf_add_text(out, YELLOW "not gaining on the source" PLAIN "\n");
     }
@@ -83,7 +86,7 @@ static void add_held(struct buf *out, const struct status_source *source, wall_t
     }
     add_label(out, "source");
     buf_printf(out, "holds %s of WAL", size_text(figures->held_bytes).text);
-    if (figures->lag_bytes > 0 && figures->unreceived_bytes > 0) {
+    if (figures->unreceived_bytes >= NOTABLE_BYTES) {
         buf_printf(out, ", %s to receive", size_text(figures->unreceived_bytes).text);
     }
     if (age_ms > FRESH_MS) {

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "common/address.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/position.h"
@@ -34,6 +35,7 @@ enum role {
     ROLE_CLONER,
     ROLE_SYNC_MANAGER,
     ROLE_TRACER,
+    ROLE_CONSOLE,
     ROLE_COUNT,
 };
 
@@ -199,6 +201,8 @@ struct board {
     _Atomic pid_t pids[ROLE_COUNT]; /* of the services; written by the master */
     wall_time_us started_at;
     bool runs_once;
+    struct address console; /* where it listens, if anywhere */
+    bool console_has_tls;
     _Atomic enum stop_mode stopping;
     uint32_t source_count;
     struct trace_ring trace; /* written by all */

@@ -15,6 +15,9 @@ struct loop *loop_new(void);
 /* Frees its watches and timers too. */
 void loop_free(struct loop *loop);
 
+/* For the parts of libevent that make their own events. */
+struct event_base *loop_base(const struct loop *loop);
+
 /* Returns after a handler has called loop_stop. */
 void loop_run(struct loop *loop);
 void loop_stop(struct loop *loop);

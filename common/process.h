@@ -17,6 +17,9 @@ struct bell {
 void bell_ring(struct bell bell);
 void bell_silence(struct bell bell); /* call before reading the board */
 
+/* Set for a command that the console runs, to the address of whoever asked for it. */
+#define CONSOLE_PEER_VARIABLE "PENSTOCK_CONSOLE_PEER"
+
 struct process {
     struct board *board;
     struct board_source *source; /* NULL in a service */

@@ -9,6 +9,7 @@
 #define WORKDIR_ERROR_LOG "log/errors.log"
 #define WORKDIR_COMMAND_LOG "log/commands.log"
 #define WORKDIR_TRACE "log/trace"
+#define WORKDIR_CONSOLE_TOKEN "data/console.token"
 #define WORKDIR_LOCK "data/master.lock"
 #define WORKDIR_SOCKET "data/master.socket"
 #define WORKDIR_MASTER_STATUS "data/master.status"

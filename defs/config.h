@@ -145,7 +145,19 @@ struct source_config {
     struct suppression suppression;
 };
 
+struct console_config {
+    struct address address;
+    const char *certificate; /* both are empty for plain HTTP */
+    const char *key;
+};
+
+static inline bool console_has_tls(const struct console_config *console)
+{
+    return console->certificate[0] != '\0';
+}
+
 struct config {
+    struct console_config console;
     bool log_syslog;
     int64_t log_file_size;
     enum trace_level trace_level;

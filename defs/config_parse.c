@@ -212,6 +212,24 @@ static void check_consistent(struct reading *reading)
     }
 }
 
+static void check_console(struct reading *reading)
+{
+    const struct console_config *console = &reading->config->console;
+    bool has_tls = console_has_tls(console);
+    struct error err;
+
+    if (has_tls != (console->key[0] != '\0')) {
+        error_set(&err, ERROR_USAGE, "console_certificate and console_key go together");
+        error_hint(&err, "Set both or neither.");
+        report(reading, line_of(reading, has_tls ? &console->certificate : &console->key), &err);
+    } else if (!has_tls && address_is_set(&console->address) &&
+               !address_is_loopback(&console->address)) {
+        error_set(&err, ERROR_USAGE, "beyond loopback the console needs TLS");
+        error_hint(&err, "Set console_certificate and console_key, or give only a port.");
+        report(reading, line_of(reading, &console->address), &err);
+    }
+}
+
 static int64_t or_by_cores(int64_t chosen)
 {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
@@ -236,6 +254,8 @@ static void read_file(struct config *config, struct source_config *source,
     if (source != NULL && problems->count == known) {
         check_complete(&reading);
         check_consistent(&reading);
+    } else if (problems->count == known) {
+        check_console(&reading);
     }
     free(reading.assigned);
 }

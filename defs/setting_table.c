@@ -52,6 +52,16 @@ static const struct setting_choice trace_levels[] = {
 };
 
 /* clang-format off */
+static const struct setting server_settings[] = {
+    {"console", SETTING_ADDRESS, SYSTEM(console.address), .preset = "off", .in_template = true,
+     .help = "Where to serve metrics, health and the web page. Beyond loopback it needs TLS."},
+    {"console_certificate", SETTING_TEXT, SYSTEM(console.certificate),
+     .help = "A PEM file with the console's certificate and its chain. It turns TLS on."},
+    {"console_key", SETTING_TEXT, SYSTEM(console.key),
+     .help = "A PEM file with that certificate's private key, unencrypted."},
+    {0},
+};
+
 static const struct setting log_settings[] = {
     {"syslog", SETTING_BOOLEAN, SYSTEM(log_syslog), .preset = "off", .in_template = true,
      .alias = "syslogout",
@@ -253,6 +263,8 @@ static const struct setting stream_settings[] = {
 };
 
 const struct section setting_sections[] = {
+    {"server", .home = HOME_CONFIG, .settings = server_settings,
+     .help = "What the server offers over the network. A change needs a restart."},
     {"log", .home = HOME_CONFIG, .settings = log_settings,
      .help = "Messages for the operator."},
     {"trace", .home = HOME_CONFIG, .settings = trace_settings,

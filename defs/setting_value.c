@@ -289,6 +289,12 @@ static bool parse_period(const struct value *value)
     return true;
 }
 
+static bool parse_address(const struct value *value)
+{
+    memset(value->field, 0, sizeof(struct address));
+    return strcasecmp(value->text, "off") == 0 || address_parse(value->text, value->field);
+}
+
 static const struct {
     bool (*parse)(const struct value *value);
     const char *takes;
@@ -308,6 +314,7 @@ static const struct {
     [SETTING_DURATION] = {parse_quantity, "a time with its unit"},
     [SETTING_TIMES] = {parse_times, "up to 12 ascending times, as in 08:00, 12:30, 24:00; or none"},
     [SETTING_PERIOD] = {parse_period, "a part of the day, as in 22:00-01:30; or none"},
+    [SETTING_ADDRESS] = {parse_address, "a port on loopback, or IP:PORT, as in [::1]:8432; or off"},
 };
 
 static void add_quantity(struct buf *text, const struct unit *units, int64_t number)

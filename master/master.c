@@ -178,8 +178,9 @@ static bool set_up(struct master *master, struct bundle *bundle, struct error *e
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN && foreground) {
         (void)loop_signal(master->loop, SIGHUP, on_stop_signal, master);
     }
-    return open_sources(master, bundle, err) && status_file_restore(master, err) &&
-           commands_listen(master, err) && (foreground || detach(err));
+    return open_sources(master, bundle, err) && console_prepare(master, err) &&
+           status_file_restore(master, err) && commands_listen(master, err) &&
+           (foreground || detach(err));
 }
 
 static void serve(struct master *master, int channel)

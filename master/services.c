@@ -13,12 +13,18 @@ static bool wants_tracer(const struct config *config)
     return config->trace_level != TRACE_LEVEL_OFF;
 }
 
+static bool wants_console(const struct config *config)
+{
+    return address_is_set(&config->console.address);
+}
+
 /* A new service needs a row here, and a case in command/child.c. It must end on SIGTERM. */
 static const struct service {
     enum role role;
     bool (*wanted)(const struct config *config); /* NULL ends the list */
 } services[] = {
     {ROLE_TRACER, wants_tracer},
+    {ROLE_CONSOLE, wants_console},
     {0},
 };
 
@@ -28,7 +34,8 @@ static pid_t spawn_service(struct resident *resident)
     struct spawn spawn = {
         .assignment = {.role = resident->role, .foreground = master->assignment.foreground},
         .subject = "",
-        .fds = {-1, master->lock_fd, master->board_fd, master->bundle->fd, -1, -1},
+        .fds = {resident->role == ROLE_CONSOLE ? master->console_listener : -1, master->lock_fd,
+                master->board_fd, master->bundle->fd, -1, -1},
     };
 
     return master_spawn(&spawn);

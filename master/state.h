@@ -63,6 +63,7 @@ struct master {
     int board_fd;
     int lock_fd;
     int listener;
+    int console_listener; /* if there is a console */
     struct client *clients;
     struct source *sources;
     const struct bundle *bundle; /* as it was at the start */
@@ -85,6 +86,9 @@ void resident_start(struct resident *resident);
 void resident_ask_to_end(struct resident *resident, int64_t grace_ms); /* 0 kills it at once */
 void resident_bury(struct resident *resident, int status, bool as_asked);
 bool resident_is_gone(const struct resident *resident);
+
+/* console.c. Does nothing if the console is off. */
+bool console_prepare(struct master *master, struct error *err);
 
 /* services.c */
 void services_start(struct master *master);

@@ -30,8 +30,7 @@ struct status_rates {
     int64_t observed_ms; /* 0 until there have been two samples */
     uint64_t received_per_s;
     uint64_t imported_per_s;
-    double gain_per_ms;  /* by how much lag_bytes shrinks, on a moving average */
-    int64_t catch_up_ms; /* -1 if import is behind and not gaining */
+    double gain_per_ms; /* by how much lag_bytes shrinks, on a moving average */
     wall_time_us base_at;
     struct status_figures base;
 };
@@ -77,6 +76,9 @@ uint64_t status_queue_capacity(const struct status_source *source);
 
 /* Far enough behind for the time to catch up to be of interest. */
 bool status_is_behind(const struct status_source *source);
+
+/* -1 unless import is level with the source, or has been seen to gain on it. */
+int64_t status_catch_up_ms(const struct status_source *source);
 
 /* NULL if all is well, or a few words on what is not. A pause or a schedule is no trouble. */
 const char *status_trouble(const struct status_source *source);

@@ -144,13 +144,16 @@ static void measure_rates(struct status_source *source, int64_t elapsed_ms)
     if (!importing) {
         rates->gain_per_ms = 0;
     }
+}
+
+int64_t status_catch_up_ms(const struct status_source *source)
+{
+    double gain_per_ms = source->rates.gain_per_ms;
+
     if (!status_is_behind(source)) {
-        rates->catch_up_ms = figures->doubt == LAG_SURE ? 0 : -1;
-    } else if (rates->gain_per_ms >= 1) {
-        rates->catch_up_ms = (int64_t)((double)figures->lag_bytes / rates->gain_per_ms);
-    } else {
-        rates->catch_up_ms = -1;
+        return source->figures.doubt == LAG_SURE ? 0 : -1;
     }
+    return gain_per_ms >= 1 ? (int64_t)((double)source->figures.lag_bytes / gain_per_ms) : -1;
 }
 
 void status_sample(struct status_report *report, wall_time_us now, int64_t rate_interval_ms)

@@ -82,7 +82,7 @@ static void put_processes(yajl_gen json, const struct status_report *report)
 static void put_lag(yajl_gen json, const struct status_source *source)
 {
     const struct status_figures *figures = &source->figures;
-    const struct status_rates *rates = &source->rates;
+    int64_t catch_up_ms = status_catch_up_ms(source);
 
     json_open_object(json, "lag");
     json_seconds(json, "seconds", figures->lag_ms);
@@ -90,9 +90,9 @@ static void put_lag(yajl_gen json, const struct status_source *source)
     json_number(json, "bytes", figures->lag_bytes);
     json_number(json, "unreceived_bytes", figures->unreceived_bytes);
     json_bool(json, "known", figures->doubt == LAG_SURE);
-    if (rates->observed_ms > 0 && rates->catch_up_ms >= 0) {
-        json_seconds(json, "catch_up_seconds", rates->catch_up_ms);
-    } else if (rates->observed_ms > 0) {
+    if (catch_up_ms >= 0) {
+        json_seconds(json, "catch_up_seconds", catch_up_ms);
+    } else {
         json_null(json, "catch_up_seconds");
     }
     json_close_object(json);

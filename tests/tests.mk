@@ -1,6 +1,7 @@
 # make check           builds and runs the test programs
 # make check-sanitize  the same under AddressSanitizer and UBSan, in a build directory of its own
 # make check-large     runs large_test at full scale, which takes minutes and about 3 GB of disk
+# make check-browser   tests the console with chromium and promtool, which must be in PATH
 # make demo            runs examples/demo
 #
 #   T=WORDS                  only the programs whose path contains one of the words
@@ -27,6 +28,7 @@ pick = $(foreach name,$(1),\
 # The slow programs come first, so that the quick ones fill the gaps at the end.
 TEST_NAMES := $(basename $(wildcard tests/e2e/*_test.c) $(wildcard tests/unit/*_test.c))
 TEST_PROGRAMS := $(TEST_NAMES:%=$(BUILD)/%)
+BROWSER_TEST := $(BUILD)/tests/browser/page_test
 PICKED_PROGRAMS := $(addprefix $(BUILD)/,$(call pick,$(TEST_NAMES)))
 
 SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
@@ -35,7 +37,7 @@ SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 SANITIZE_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,\
 	-static-libasan -static-libubsan)
 
-.PHONY: check check-large check-programs check-sanitize demo
+.PHONY: check check-browser check-large check-programs check-sanitize demo
 
 check: check-programs
 	@$(SUPPORT_ENVIRONMENT) tests/run $(PICKED_PROGRAMS)
@@ -49,16 +51,19 @@ check-sanitize:
 check-large: $(BUILD)/tests/e2e/large_test $(BUILD)/penstock
 	@$(SUPPORT_ENVIRONMENT) FULL_SCALE=1 PATIENCE=900 $<
 
+check-browser: $(BROWSER_TEST) $(BUILD)/penstock
+	@$(SUPPORT_ENVIRONMENT) tests/run $<
+
 demo: $(BUILD)/penstock
 	@$(SUPPORT_ENVIRONMENT) examples/demo
 
-$(TEST_PROGRAMS): %: %.o $(SUPPORT_LIBRARY) $(LIBRARY)
+$(TEST_PROGRAMS) $(BROWSER_TEST): %: %.o $(SUPPORT_LIBRARY) $(LIBRARY)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(PROJECT_LIBS) -lcunit $(LDLIBS)
 
 $(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
--include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)
+-include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d) $(BROWSER_TEST).d
 
 include tests/lint.mk tests/fuzz.mk tests/e2e/differential/differential.mk

@@ -173,7 +173,8 @@ static void an_idle_source_has_no_lag(void)
     shown->reception.late = false;
     shown->reception.state = RECEIVER_RETRYING;
     ASSERT_CONTAINS(render(board, add_plain), "unknown: nothing has been received for 4.0 s");
-    shown->progress.done = shown->import.table_count = 0;
+    shown->progress.done = 0;
+    shown->import.table_count = 0;
     shown->import.state = IMPORT_RETRYING;
     ASSERT_CONTAINS(render(board, add_plain), "unknown: the target has not been read yet\n");
 }
@@ -192,11 +193,11 @@ static void the_time_to_catch_up_goes_by_the_net_gain(void)
     shown->progress.changes = 700;
     status_sample(report, NOW + 2000000, 0);
     ASSERT_INT(report->sources[0].rates.imported_per_s, 350);
-    ASSERT_INT(report->sources[0].rates.catch_up_ms, 8000);
+    ASSERT_INT(status_catch_up_ms(report->sources), 8000);
 
     shown->reception.position += 90000000;
     status_sample(report, NOW + 4000000, 0);
-    ASSERT_INT(report->sources[0].rates.catch_up_ms, -1);
+    ASSERT_INT(status_catch_up_ms(report->sources), -1);
 }
 
 static struct error why;

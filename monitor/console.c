@@ -1,0 +1,256 @@
+/* The console's routes. It only reads the board: whatever changes something runs a command. */
+#include "monitor/console.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "common/log.h"
+#include "monitor/access.h"
+#include "monitor/errand.h"
+#include "monitor/history.h"
+#include "monitor/metrics.h"
+#include "monitor/page.h"
+
+struct console {
+    bool on_loopback;
+    struct status_report report;
+    struct history *histories; /* by source */
+    struct timer *ticker;
+    struct errands *errands;
+};
+
+struct call {
+    struct console *console;
+    struct evhttp_request *request;
+    const char *last_word; /* of the path */
+    size_t source;
+};
+
+static void reply_and_free(struct evhttp_request *request, int status, const char *media,
+                           struct buf *body)
+{
+    http_reply(request, status, media, buf_slice(body));
+    buf_free(body);
+}
+
+/* The rates stay those of the last tick. */
+static const struct status_report *fresh_report(struct console *console)
+{
+    status_sample(&console->report, clock_wall_us(), INT64_MAX);
+    return &console->report;
+}
+
+static void serve_metrics(const struct call *call)
+{
+    struct buf body = {0};
+
+    metrics_add(&body, fresh_report(call->console));
+    reply_and_free(call->request, HTTP_OK, MEDIA_METRICS, &body);
+}
+
+static void serve_health(const struct call *call)
+{
+    const struct status_report *report = &call->console->report;
+    struct buf body = {0};
+
+    if (report->board->stopping != STOP_NONE) {
+        buf_add_text(&body, "the server is stopping\n");
+    }
+    for (size_t i = 0; i < report->source_count; i++) {
+        const char *trouble = status_trouble(&report->sources[i]);
+
+        if (trouble != NULL) {
+            buf_printf(&body, "%s: %s\n", report->sources[i].name, trouble);
+        }
+    }
+    int status = body.length == 0 ? HTTP_OK : HTTP_SERVUNAVAIL;
+
+    buf_add_text(&body, status == HTTP_OK ? "ok\n" : "");
+    reply_and_free(call->request, status, MEDIA_TEXT, &body);
+}
+
+static void serve_status(const struct call *call)
+{
+    struct buf body = {0};
+
+    status_add_json(&body, fresh_report(call->console));
+    reply_and_free(call->request, HTTP_OK, MEDIA_JSON, &body);
+}
+
+static void serve_history(const struct call *call)
+{
+    struct buf body = {0};
+
+    history_add_json(&body, &call->console->histories[call->source]);
+    reply_and_free(call->request, HTTP_OK, MEDIA_JSON, &body);
+}
+
+static void serve_unimported(const struct call *call)
+{
+    const char *source = call->console->report.sources[call->source].name;
+
+    errand_run(call->console->errands, call->request, MEDIA_JSON,
+               (const char *[]){"penstock", "unimported", "list", "--json", "-s", source, NULL});
+}
+
+static void serve_order(const struct call *call)
+{
+    const char *source = call->console->report.sources[call->source].name;
+
+    errand_run(call->console->errands, call->request, MEDIA_TEXT,
+               (const char *[]){"penstock", "import", call->last_word, "-s", source, NULL});
+}
+
+/* One that is per source lies below /sources/NAME. */
+static const struct route {
+    const char *path;
+    bool per_source;
+    bool acts; /* takes POST, where the others take GET and HEAD */
+    enum secrecy secrecy;
+    void (*serve)(const struct call *call);
+} routes[] = {
+    {"/metrics", false, false, SECRECY_FIGURE, serve_metrics},
+    {"/healthz", false, false, SECRECY_FIGURE, serve_health},
+    {"/status", false, false, SECRECY_FIGURE, serve_status},
+    {"/history", true, false, SECRECY_FIGURE, serve_history},
+    {"/unimported", true, false, SECRECY_FULL, serve_unimported},
+    {"/import/pause", true, true, SECRECY_FULL, serve_order},
+    {"/import/resume", true, true, SECRECY_FULL, serve_order},
+    {"/import/transaction", true, true, SECRECY_FULL, serve_order},
+    {"/import/table", true, true, SECRECY_FULL, serve_order},
+};
+
+/* Returns what follows /sources/NAME, or NULL if the path does not begin with a source. */
+static const char *take_source(const char *path, struct call *call)
+{
+    static const char prefix[] = "/sources/";
+    const struct status_report *report = &call->console->report;
+
+    if (strncmp(path, prefix, strlen(prefix)) != 0) {
+        return NULL;
+    }
+    struct slice name = {path + strlen(prefix), strcspn(path + strlen(prefix), "/")};
+
+    for (call->source = 0; call->source < report->source_count; call->source++) {
+        if (slice_equal(name, slice_of(report->sources[call->source].name))) {
+            return name.data + name.length;
+        }
+    }
+    return NULL;
+}
+
+static const struct route *find_route(const char *path, struct call *call)
+{
+    const char *rest = take_source(path, call);
+
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (route->per_source == (rest != NULL) &&
+            strcmp(route->path, rest != NULL ? rest : path) == 0) {
+            call->last_word = strrchr(route->path, '/') + 1;
+            return route;
+        }
+    }
+    return NULL;
+}
+
+static struct refusal admit(const struct call *call, enum secrecy secrecy, bool acts)
+{
+    struct evhttp_request *request = call->request;
+    struct visitor visitor = {
+        .host = http_header(request, "Host"),
+        .origin = http_header(request, "Origin"),
+        .fetch_site = http_header(request, "Sec-Fetch-Site"),
+        .has_token = access_has_token(http_header(request, "Authorization")),
+    };
+    struct refusal refusal = access_judge(&visitor, secrecy, call->console->on_loopback);
+
+    if (refusal.status == 0 && acts != (evhttp_request_get_command(request) == EVHTTP_REQ_POST)) {
+        (void)evhttp_add_header(evhttp_request_get_output_headers(request), "Allow",
+                                acts ? "POST" : "GET, HEAD");
+        refusal = (struct refusal){HTTP_BADMETHOD, acts ? "Use POST." : "Use GET."};
+    }
+    return refusal;
+}
+
+static void on_request(struct evhttp_request *request, void *console)
+{
+    const char *given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    const char *path = given != NULL ? given : "";
+    struct call call = {.console = console, .request = request};
+    const struct page_file *file = page_find(path);
+    const struct route *route = find_route(path, &call);
+    struct refusal refusal =
+        route != NULL ? admit(&call, route->secrecy, route->acts)
+                      : admit(&call, file != NULL ? SECRECY_NONE : SECRECY_FIGURE, false);
+
+    if (refusal.status != 0 &&
+        (route != NULL || file != NULL || refusal.status != HTTP_BADMETHOD)) {
+        http_refuse(request, refusal.status, refusal.reason);
+    } else if (route != NULL) {
+        route->serve(&call);
+    } else if (file != NULL) {
+        http_reply(request, HTTP_OK, file->media, slice_of(file->text));
+    } else {
+        http_refuse(request, HTTP_NOTFOUND, "There is no such page or source.");
+    }
+}
+
+static void on_tick(void *context)
+{
+    struct console *console = context;
+
+    status_sample(&console->report, clock_wall_us(), 0);
+    for (size_t i = 0; i < console->report.source_count; i++) {
+        history_note(&console->histories[i], &console->report.sources[i]);
+    }
+    timer_set(console->ticker, HISTORY_INTERVAL_MS);
+}
+
+static void on_stop(void *loop)
+{
+    loop_stop(loop);
+}
+
+static void serve(const struct process *process, const struct config *config, SSL_CTX *tls)
+{
+    struct loop *loop = loop_new();
+    struct console console = {
+        .on_loopback = address_is_loopback(&config->console.address),
+        .report = {.board = process->board},
+        .histories = NEW(struct history, process->board->source_count),
+        .ticker = loop_timer(loop, on_tick, &console),
+        .errands = errands_new(loop),
+    };
+    struct http *http = http_new(loop, process->channel, tls, on_request, &console);
+
+    for (uint32_t i = 0; i < process->board->source_count; i++) {
+        status_include(&console.report, &process->board->sources[i], config);
+    }
+    on_tick(&console);
+    (void)loop_signal(loop, SIGTERM, on_stop, loop);
+    log_info("serving %s://%s/", tls != NULL ? "https" : "http",
+             address_format(&config->console.address).text);
+    loop_run(loop);
+
+    errands_free(console.errands);
+    http_free(http);
+    loop_free(loop);
+    free(console.report.sources);
+    free(console.histories);
+}
+
+bool console_run(const struct process *process, const struct config *config, struct error *err)
+{
+    const struct console_config *settings = &config->console;
+    SSL_CTX *tls = NULL;
+
+    if (console_has_tls(settings)) {
+        tls = tls_server_context(settings->certificate, settings->key, err);
+        if (tls == NULL) {
+            return false;
+        }
+    }
+    serve(process, config, tls);
+    SSL_CTX_free(tls);
+    return true;
+}
