@@ -100,7 +100,8 @@ bool clear_loads(const struct round *round, struct links *links, size_t endpoint
     struct arena arena = {0};
     struct error shared;
     bool found = false;
-    bool cleared = true;
+    bool cleared = loads[0]->mode == LOAD_HISTORY ||
+                   ledger_supersede_skips(pg, round->config, loads[0]->target->name, err);
 
     for (size_t i = 0; cleared && !found && i < count; i++) {
         cleared = loads[i]->mode == LOAD_HISTORY || find_rows(pg, loads[i], &found, err);

@@ -96,7 +96,8 @@ bool comparison_repair(struct comparison *comparison, struct pg *pg, struct erro
     add_insert(&sql, load, replaces ? "true" : "d.found IS NULL");
     buf_add_text(&sql, "COMMIT");
 
-    bool repaired = pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
+    bool repaired = ledger_supersede_skips(pg, plan->config, load->target->name, err) &&
+                    pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
 
     buf_free(&sql);
     return repaired || error_context(err, "could not repair table %s", load->target->display);

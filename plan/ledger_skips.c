@@ -1,8 +1,10 @@
 /* Reads the skipped changes, and retries or dismisses them. */
 #include "plan/ledger_private.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 int skip_key_compare(const void *a, const void *b)
 {
@@ -12,6 +14,12 @@ int skip_key_compare(const void *a, const void *b)
 
     return order != 0 ? order
                       : (left->checksum > right->checksum) - (left->checksum < right->checksum);
+}
+
+uint64_t skip_table_mark(struct table_name name)
+{
+    return XXH3_64bits_withSeed(name.name, strlen(name.name),
+                                XXH3_64bits(name.schema, strlen(name.schema)));
 }
 
 struct skip_key_texts skip_key_texts(const struct source_config *source, struct skip_key key)
@@ -105,6 +113,20 @@ bool ledger_count_skips(struct pg *pg, const struct source_config *source, uint6
     *count = PQntuples(result) > 0 ? (uint64_t)pg_int(result, 0, 0) : 0;
     PQclear(result);
     return true;
+}
+
+bool ledger_supersede_skips(struct pg *pg, const struct source_config *source,
+                            struct table_name table, struct error *err)
+{
+    char *sql = memory_printf("UPDATE penstock.skips SET state = 'superseded'"
+                              " WHERE stream = $1 AND state = 'skipped' AND table_mark = %" PRId64,
+                              (int64_t)skip_table_mark(table));
+    PGresult *result = NULL;
+    bool done = ledger_select(pg, source, sql, &result, err);
+
+    PQclear(result);
+    free(sql);
+    return done;
 }
 
 /* The row's lock makes import wait, if it is about to supersede the change. */

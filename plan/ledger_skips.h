@@ -2,14 +2,15 @@
  * penstock.skips: a row for each skipped change, committed with the batch that left it out.
  *
  * A row is "skipped" until it is "retried" or "dismissed". Once a later change has touched one of
- * the rows that it concerns, it is "superseded", and can only be dismissed. Rows of the first and
- * the last of these states are "open".
+ * the rows that it concerns, or its table has been cloned or repaired, it is "superseded", and can
+ * only be dismissed. Rows of the first and the last of these states are "open".
  */
 #ifndef PLAN_LEDGER_SKIPS_H
 #define PLAN_LEDGER_SKIPS_H
 
 #include "common/pg.h"
 #include "defs/config.h"
+#include "defs/table.h"
 
 /* A change that goes to several tables has a statement, and so a key, for each. */
 struct skip_key {
@@ -29,6 +30,8 @@ struct row_marks {
     uint64_t before;
     uint64_t after;
 };
+
+uint64_t skip_table_mark(struct table_name name);
 
 /* Each statement's first parameters are the stream's key and the three parts of a skip's. */
 #define LEDGER_SKIP_MATCH_SQL \
@@ -85,6 +88,13 @@ bool ledger_gather_skips(const struct source_config *source, struct arena *arena
 /* All that were ever skipped in one database, whatever has become of them. */
 bool ledger_count_skips(struct pg *pg, const struct source_config *source, uint64_t *count,
                         struct error *err);
+
+/*
+ * For whoever is about to bring a target table level with the source by other means than import.
+ * Called first in that transaction, it makes a retry come wholly before, or be refused.
+ */
+bool ledger_supersede_skips(struct pg *pg, const struct source_config *source,
+                            struct table_name table, struct error *err);
 
 enum retry_outcome {
     RETRY_DONE,

@@ -286,16 +286,10 @@ static const char *write_probe(const struct passage *passage)
     return probe;
 }
 
-static uint64_t mark_table(struct table_name name)
-{
-    return XXH3_64bits_withSeed(name.name, strlen(name.name),
-                                XXH3_64bits(name.schema, strlen(name.schema)));
-}
-
 uint64_t unimported_table_mark(const struct plan *plan, const struct batch_entry *entry)
 {
-    return mark_table(entry->loadless ? plan->by_id[entry->load]->source->root
-                                      : plan->loads[entry->load]->target->name);
+    return skip_table_mark(entry->loadless ? plan->by_id[entry->load]->source->root
+                                           : plan->loads[entry->load]->target->name);
 }
 
 /* An absent value of the new key is the old one. */

@@ -196,6 +196,32 @@ static void retry_spares_rows_that_have_changed(void)
     replica_do(replica, "unimported retry");
 }
 
+/* A retry would bring back the row of k, and double that of loose. */
+static void a_clone_or_repair_supersedes_the_skips_of_its_table(void)
+{
+    struct replica *replica = start(replica_create(), "--set import.skip_errors=23514");
+
+    db_run(replica->target, "ALTER TABLE k ADD CONSTRAINT small CHECK (v < 100);"
+                            "ALTER TABLE loose ADD CONSTRAINT small CHECK (n < 100)");
+    db_run(replica->source, "INSERT INTO k VALUES (10, 100); INSERT INTO loose VALUES (100, '1')");
+    replica_do(replica, "wait");
+    replica_do(replica, "import pause");
+    db_run(replica->source, "DELETE FROM k WHERE id = 10");
+    db_run(replica->target,
+           "ALTER TABLE k DROP CONSTRAINT small; ALTER TABLE loose DROP CONSTRAINT small");
+    replica_do(replica, "clone k");
+    replica_do(replica, "import resume");
+    replica_do(replica, "wait");
+    replica_do(replica, "unimported list");
+    ASSERT_CONTAINS(replica->output, ", superseded: public.k");
+    ASSERT_CONTAINS(replica->output, ", skipped: public.loose");
+
+    replica_do(replica, "verify --repair");
+    ASSERT_INT(replica_try(replica, "unimported retry"), 1);
+    ASSERT_CONTAINS(replica->output, "Imported 0 of 2");
+    replica_compare(replica);
+}
+
 /* The three failures come in one batch, so the limit must count what is not committed yet. */
 static void limits_and_full_files_stop_import(void)
 {
@@ -311,7 +337,8 @@ static void locks_are_retried_and_then_reported(void)
 
 TEST_SUITE(TEST(messages_lead_to_an_equal_copy),
            TEST(skip_leaves_out_one_change_and_psql_can_run_it),
-           TEST(retry_spares_rows_that_have_changed), TEST(limits_and_full_files_stop_import),
-           TEST(many_skips_are_recorded_once_across_kills),
+           TEST(retry_spares_rows_that_have_changed),
+           TEST(a_clone_or_repair_supersedes_the_skips_of_its_table),
+           TEST(limits_and_full_files_stop_import), TEST(many_skips_are_recorded_once_across_kills),
            TEST(changes_that_no_lane_takes_can_be_skipped),
            TEST(locks_are_retried_and_then_reported))
