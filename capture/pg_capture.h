@@ -21,7 +21,6 @@ struct pg_stream {
     bool reply_due;
     int64_t lag_ms;    /* of the latest transaction, from its commit until it was sent */
     uint64_t messages; /* since the last Begin */
-    uint64_t message_bytes;
     int64_t replied_at_ms;
     int64_t advanced_at_ms;
 };
