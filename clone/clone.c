@@ -244,6 +244,7 @@ static bool contain_failure(struct round *round, struct error *err)
     if (why.kind == ERROR_RETRY || ours == 0 || ours == round->tables.count) {
         return false;
     }
+    why.notice = NOTICE_CLONE_FAILED;
     log_error(&why);
     links_close(&round->links);
     for (size_t i = 0; i < round->tables.count; i++) {

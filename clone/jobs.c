@@ -227,6 +227,7 @@ static bool work_on_chain(struct pool_thread *thread, struct task task, struct e
 static bool report(const struct round *round, const struct job *job)
 {
     if (job->failed) {
+        job->failure->notice = NOTICE_CLONE_FAILED;
         log_error(job->failure);
     } else if (job->row->position == 0) {
         log_info("table %s was rewritten or altered after the snapshot, and needs another",

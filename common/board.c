@@ -189,14 +189,7 @@ struct table_tally board_tally(const struct board_source *shown)
     struct table_tally tally = {.total = shown->import.table_count};
 
     for (uint32_t i = 0; i < tally.total; i++) {
-        const struct board_table *table = &shown->tables[i];
-        enum table_state state = table->state;
-        uint64_t copied = table->rows_copied;
-        uint64_t expected = table->rows_expected;
-
-        tally.in_state[state]++;
-        tally.rows_copied += copied;
-        tally.rows_expected += state == TABLE_CLONE && expected > copied ? expected : copied;
+        tally.in_state[shown->tables[i].state]++;
     }
     return tally;
 }

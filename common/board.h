@@ -235,8 +235,6 @@ uint64_t board_order_get(const struct board_order *slot, struct order *order);
 struct table_tally {
     uint32_t total;
     uint32_t in_state[TABLE_TRACKING + 1];
-    uint64_t rows_copied;
-    uint64_t rows_expected; /* never less than rows_copied */
 };
 
 struct table_tally board_tally(const struct board_source *shown);

@@ -51,6 +51,8 @@ static const struct {
         "Tables are being copied."},
     [NOTICE_CLONE_FINISHED] = {"clone.finished", NOTICE_LEVEL_INFO,
         "The copy is complete."},
+    [NOTICE_CLONE_FAILED] = {"clone.failed", NOTICE_LEVEL_ERROR,
+        "A table's copy or index waits for the operator, while the others go on."},
     [NOTICE_TRACE_FAILING] = {"trace.failing", NOTICE_LEVEL_WARNING,
         "The trace files cannot be written."},
 };
