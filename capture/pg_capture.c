@@ -37,6 +37,7 @@ void capture_free(struct capture *capture)
 {
     capture_disconnect(capture);
     buf_free(&capture->dropped);
+    pg_look_free(&capture->look);
     arena_free(&capture->arena);
     free(capture);
 }
@@ -306,7 +307,7 @@ enum capture_read capture_read(struct capture *capture, struct error *err)
     if (capture->shifting) {
         return start_gear(capture, err) ? CAPTURE_MORE : CAPTURE_FAILED;
     }
-    if (clock_steady_ms() >= capture->watch_due_at_ms && !pg_watch_source(capture, err)) {
+    if (clock_steady_ms() >= capture->watch_due_at_ms && !pg_schema_watch(capture, err)) {
         return CAPTURE_FAILED;
     }
     return capture->in_bulk ? pg_bulk_read(capture, err) : pg_stream_read(capture, err);

@@ -4,6 +4,7 @@
 
 #include "capture/capture.h"
 #include "capture/pg_guard.h"
+#include "capture/pg_look.h"
 #include "capture/pgoutput.h"
 
 /* Decides which of the decoded transactions the queue gets. */
@@ -48,6 +49,8 @@ struct capture {
     const char *application;
     source_pos shown_end; /* where the source's log ended at the board's held_at */
     struct buf dropped;   /* by definition id: whether its table has been logged as dropped */
+    struct pg_look look;
+    source_pos marker_raised; /* the last marker of our own */
 
     /* While connected. */
     struct queue_writer *writer;
@@ -104,8 +107,22 @@ bool pg_capture_explain(struct capture *capture, struct error *err);
 /* Checks the publication. */
 bool pg_watch_publication(struct capture *capture, struct error *err);
 
-/* Does that, and shows on the board what needs attention. Sets watch_due_at_ms. */
-bool pg_watch_source(struct capture *capture, struct error *err);
+/*
+ * Does that, publishes the new tables, takes a look at all, and shows on the board what needs
+ * attention. "complete" is false if a table was too busy to be published. Sets watch_due_at_ms.
+ */
+bool pg_watch_source(struct capture *capture, bool *complete, struct error *err);
+
+/* pg_schema.c. The first three are for pgoutput_sink. */
+
+const struct table_def *pg_schema_define(void *capture, const struct table_def *sent,
+                                         struct error *err);
+const struct table_def *pg_schema_review(void *capture, const struct table_def *table,
+                                         struct error *err);
+bool pg_schema_admit_marker(void *capture, struct error *err);
+
+/* For the timer: watches the source, and sees to it that what has changed comes into the queue. */
+bool pg_schema_watch(struct capture *capture, struct error *err);
 
 /* pg_intake.c */
 

@@ -16,4 +16,8 @@ bool pg_catalog_read(struct pg *pg, const relation_id *relations, size_t count,
 bool pg_catalog_read_published(struct pg *pg, const char *publication, struct table_set *tables,
                                struct error *err);
 
+/* Likewise, but locks no table, and so leaves partition_rows and the SQL of unsent columns "". */
+bool pg_catalog_glance(struct pg *pg, const char *publication, struct table_set *tables,
+                       struct error *err);
+
 #endif

@@ -1,18 +1,19 @@
 /*
- * Completes table definitions.
+ * Works out which of the catalog's columns a Relation message speaks of.
  *
- * The stream is the authority on names, columns and identity, because it speaks of the moment of
- * the change. The catalog only adds what the stream leaves out.
+ * The message describes some state between the known definition and the look. Names prove nothing,
+ * since they can have gone from one column to another. But columns come in order of number, new
+ * ones get higher numbers, and a dropped one never returns. Where that leaves more than one answer,
+ * the definition is not exact, and the table is cloned again.
  */
 #include "capture/pg_define.h"
 
-#include "capture/pg_catalog.h"
-#include "common/clock.h"
+#include <sys/param.h>
 
-enum {
-    VISIBILITY_WAIT_MS = 2000,
-    VISIBILITY_POLL_MS = 5,
-};
+static bool same_type(const struct column_def *a, const struct column_def *b)
+{
+    return a != NULL && a->type_oid == b->type_oid && a->type_modifier == b->type_modifier;
+}
 
 bool pg_define_matches(const struct table_def *known, const struct table_def *sent)
 {
@@ -24,157 +25,151 @@ bool pg_define_matches(const struct table_def *known, const struct table_def *se
         const struct column_def *a = &known->columns[i];
         const struct column_def *b = &sent->columns[i];
 
-        if (strcmp(a->name, b->name) != 0 || a->type_oid != b->type_oid ||
-            a->type_modifier != b->type_modifier || a->identity != b->identity) {
+        if (strcmp(a->name, b->name) != 0 || !same_type(a, b) || a->identity != b->identity) {
             return false;
         }
     }
     return true;
 }
 
-/*
- * A commit is streamed once it is flushed, which is a moment before other sessions see it. The wait
- * is bounded because the commit may in turn be waiting for us, as its synchronous standby.
- */
-static bool await_visibility(struct pg *pg, uint32_t xid, struct error *err)
+/* The definition whose first columns are those that were sent; NULL if that cannot be told. */
+static const struct table_def *find_numbering(const struct table_def *sent,
+                                              const struct table_def *known,
+                                              const struct table_def *seen)
 {
-    static const char sql[] = "SELECT FROM pg_locks WHERE transactionid = $1::xid AND granted";
-    int64_t deadline_ms = clock_steady_ms() + VISIBILITY_WAIT_MS;
+    size_t kept = 0;
 
-    for (;;) {
-        PGresult *result = pg_query(pg, sql, PG_PARAMS(pg_int_text(xid).text), err);
-
-        if (result == NULL) {
-            return false;
-        }
-        bool visible = PQntuples(result) == 0;
-
-        PQclear(result);
-        if (visible || clock_steady_ms() >= deadline_ms) {
-            return true;
-        }
-        clock_sleep_ms(VISIBILITY_POLL_MS);
+    while (kept < seen->column_count && seen->columns[kept].number <= known->last_number) {
+        kept++;
     }
+    size_t added = (size_t)(seen->last_number - known->last_number);
+    size_t count = sent->column_count;
+
+    if (known->unsent_count != seen->unsent_count || added != seen->column_count - kept) {
+        return NULL;
+    }
+    if (kept == known->column_count) {
+        return count >= kept && count <= seen->column_count ? seen : NULL;
+    }
+    if (added > 0) {
+        return NULL;
+    }
+    if (count == kept) {
+        return seen;
+    }
+    return count == known->column_count ? known : NULL;
 }
 
-static bool borrow_base_type(const struct table_def *table, struct column_def *column)
+/* What the look allows is allowed at once. What it forbids may not hold yet. A new column's
+ * default is its missing value, which fills the rows that its transaction inserted before it. */
+static bool align_column(struct column_def *column, const struct column_def *old,
+                         const struct column_def *new)
 {
-    for (size_t i = 0; table != NULL && i < table->column_count; i++) {
-        const struct column_def *other = &table->columns[i];
+    const struct column_def *latest = new != NULL ? new : old;
+    const struct column_def *typed = same_type(latest, column) ? latest : old;
+    struct column_def aligned = *latest;
 
-        if (other->type_oid == column->type_oid && other->type_modifier == column->type_modifier) {
-            column->base = other->base;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* If the type is gone too, the column keeps what the stream's Type message said. */
-static bool read_base_type(struct pg *pg, struct arena *arena, struct column_def *column,
-                           struct error *err)
-{
-    static const char sql[] =
-        "WITH RECURSIVE step(depth, type, modifier, is_array) AS ("
-        "  SELECT 0, $1::oid, $2::int4, false"
-        "  UNION ALL"
-        "  SELECT depth + 1, CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.typelem END,"
-        "         CASE modifier WHEN -1 THEN t.typtypmod ELSE modifier END,"
-        "         is_array OR t.typtype <> 'd'"
-        "  FROM step JOIN pg_type t ON t.oid = step.type"
-        "  WHERE t.typtype = 'd' OR (NOT is_array AND t.typelem <> 0 AND t.typlen = -1"
-        "                            AND t.typstorage <> 'p'))"
-        "SELECT n.nspname, t.typname, modifier, is_array"
-        " FROM step JOIN pg_type t ON t.oid = step.type"
-        " JOIN pg_namespace n ON n.oid = t.typnamespace ORDER BY depth DESC LIMIT 1";
-    PGresult *result = pg_query(
-        pg, sql,
-        PG_PARAMS(pg_int_text(column->type_oid).text, pg_int_text(column->type_modifier).text),
-        err);
-
-    if (result == NULL) {
+    if (!same_type(typed, column)) {
         return false;
     }
-    if (PQntuples(result) > 0) {
-        column->base = (struct base_type){
-            .schema = arena_text(arena, PQgetvalue(result, 0, 0)),
-            .name = arena_text(arena, PQgetvalue(result, 0, 1)),
-            .modifier = (int32_t)pg_int(result, 0, 2),
-            .is_array = pg_bool(result, 0, 3),
-        };
-    } else if (column->base.name == NULL) {
-        column->base = (struct base_type){"pg_catalog", "text", -1, false};
-    }
-    PQclear(result);
+    aligned.name = column->name;
+    aligned.identity = column->identity;
+    aligned.type_oid = typed->type_oid;
+    aligned.type_modifier = typed->type_modifier;
+    aligned.base = typed->base;
+    aligned.parts = typed->parts;
+    aligned.sql_type = typed->sql_type;
+    aligned.sql_collate = typed->sql_collate;
+    aligned.not_null = old != NULL && old->not_null && latest->not_null;
+    aligned.sql_default = old != NULL ? old->sql_default : latest->sql_missing;
+    *column = aligned;
     return true;
 }
 
-static bool has_column(const struct table_def *table, const char *name)
+static void align_place(struct table_def *table, const struct table_def *known,
+                        const struct table_def *seen)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (strcmp(table->columns[i].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
+    bool stays = known->parent.relation != 0 && known->parent.relation == seen->parent.relation &&
+                 strcmp(known->parent.sql_bound, seen->parent.sql_bound) == 0;
+
+    table->family = stays || seen->parent.relation == 0 ? seen->family : table->relation;
+    table->parent = stays ? seen->parent : (struct table_parent){0};
+    table->root = stays ? seen->root : table->name;
+    table->partition_rows = stays ? seen->partition_rows : "";
 }
 
-/* "model" is another state of the same table, or NULL. */
-static void borrow_table_parts(const struct table_def *model, struct arena *arena,
-                               struct table_def *table)
+static bool align(struct table_def *table, const struct table_def *known,
+                  const struct table_def *seen)
 {
+    const struct table_def *numbering = find_numbering(table, known, seen);
+
+    if (numbering == NULL) {
+        return false;
+    }
+    table->last_number = known->last_number;
+    for (size_t i = 0; i < table->column_count; i++) {
+        uint16_t number = numbering->columns[i].number;
+
+        if (!align_column(&table->columns[i], table_column_numbered(known, number),
+                          table_column_numbered(seen, number))) {
+            return false;
+        }
+        table->last_number = MAX(table->last_number, number);
+    }
+    align_place(table, known, seen);
+    table->exact = true;
+    return true;
+}
+
+/* No change is imported under such a definition, so its columns need only be well-formed. */
+static struct table_def *define_unknown(const struct table_def *sent, struct arena *arena)
+{
+    struct table_def *table = table_def_draft(sent, arena);
+
     table->root = table->name;
     table->partition_rows = "";
-    if (model == NULL) {
-        return;
-    }
-    if (!table_name_equal(model->root, model->name)) {
-        table->root = model->root;
-        table->partition_rows = model->partition_rows;
-    }
-    table->unsent = ARENA_NEW(arena, const char *, model->unsent_count);
-    for (size_t i = 0; i < model->unsent_count; i++) {
-        if (!has_column(table, model->unsent[i])) {
-            table->unsent[table->unsent_count++] = model->unsent[i];
+    table->family = table->relation;
+    table->exact = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].base.name == NULL) {
+            table->columns[i].base = (struct base_type){"pg_catalog", "text", -1, false};
         }
     }
+    return table;
 }
 
-static bool merge_definitions(struct pg *pg, const struct table_def *sent,
-                              const struct table_def *current, const struct table_def *previous,
-                              struct table_set *result, struct error *err)
+void pg_define_doubt(struct table_def *table, const struct table_def *seen)
 {
-    struct arena arena = {0};
-    struct table_def table = *sent;
-    bool succeeded = true;
-
-    borrow_table_parts(current != NULL ? current : previous, &arena, &table);
-    table.columns = ARENA_NEW(&arena, struct column_def, sent->column_count);
-    for (size_t i = 0; succeeded && i < sent->column_count; i++) {
-        struct column_def *column = &table.columns[i];
-
-        *column = sent->columns[i];
-        succeeded = borrow_base_type(current, column) || borrow_base_type(previous, column) ||
-                    read_base_type(pg, &arena, column, err);
-    }
-    if (succeeded) {
-        table_set_add(result, &table);
-    }
-    arena_free(&arena);
-    return succeeded;
+    table->exact = false;
+    table->doubt = MAX(table->doubt, MAX(seen != NULL ? seen->at : 0, table->at + 1));
 }
 
-bool pg_define_complete(struct pg *pg, uint32_t xid, const struct table_def *sent,
-                        const struct table_def *previous, struct table_set *result,
-                        struct error *err)
+struct table_def *pg_define(const struct table_def *sent, const struct table_def *known,
+                            const struct table_def *seen, source_pos at, struct arena *arena)
 {
-    struct table_set catalog = {0};
-    bool succeeded = await_visibility(pg, xid, err) &&
-                     pg_catalog_read(pg, &sent->relation, 1, &catalog, err) &&
-                     merge_definitions(pg, sent, table_set_newest(&catalog, sent->relation),
-                                       previous, result, err);
+    bool exists = seen != NULL && !seen->dropped;
+    struct table_def *table = NULL;
 
-    table_set_free(&catalog);
-    return succeeded || error_context(err, "could not read the definition of table \"%s\".\"%s\"",
-                                      sent->name.schema, sent->name.name);
+    if (exists && seen->at <= at && pg_define_matches(seen, sent)) {
+        table = table_def_draft(seen, arena);
+    } else if (known != NULL && !(exists && known->exact) && pg_define_matches(known, sent) &&
+               (!exists || seen->at <= known->doubt)) {
+        return table_def_draft(known, arena);
+    } else {
+        table = define_unknown(sent, arena);
+    }
+    table->at = at;
+    table->doubt = MAX(known != NULL ? known->doubt : 0, exists ? seen->doubt : 0);
+    if (exists) {
+        table->looked = seen->looked;
+        table->file = seen->file;
+        table->unsent_count = seen->unsent_count;
+        table->unsent = seen->unsent;
+        table->label_count = seen->label_count;
+        table->labels = seen->labels;
+    }
+    if (!table->exact && !(exists && known != NULL && known->exact && align(table, known, seen))) {
+        pg_define_doubt(table, seen);
+    }
+    return table;
 }

@@ -1,19 +1,23 @@
-/* Completes a table's definition, of which the stream tells only a part, from the catalog. */
+/*
+ * Makes a table's definition from what the stream tells of it, which is only a part, and from a
+ * look at the catalog, which may be several ALTERs ahead.
+ */
 #ifndef CAPTURE_PG_DEFINE_H
 #define CAPTURE_PG_DEFINE_H
 
-#include "common/pg.h"
 #include "defs/table.h"
 
 /* The two agree in all that a Relation message tells. */
 bool pg_define_matches(const struct table_def *known, const struct table_def *sent);
 
 /*
- * Adds the whole definition to the empty set. The catalog may have moved on since transaction "xid"
- * used the table; what it no longer has comes from the previous definition, which may be NULL.
+ * The definition for the changes that commit at "at". "known" is the queue's newest, and "seen" the
+ * look's; either may be NULL. The result points into all three and into the arena.
  */
-bool pg_define_complete(struct pg *pg, uint32_t xid, const struct table_def *sent,
-                        const struct table_def *previous, struct table_set *result,
-                        struct error *err);
+struct table_def *pg_define(const struct table_def *sent, const struct table_def *known,
+                            const struct table_def *seen, source_pos at, struct arena *arena);
+
+/* Has the table cloned again, from a snapshot later than both the definition and the look. */
+void pg_define_doubt(struct table_def *table, const struct table_def *seen);
 
 #endif

@@ -300,9 +300,9 @@ void source_tables_drift(const struct source_tables *tables, const struct source
     if (list_tables(tables, unpublished, &list) != NULL) {
         error_hint(problems_add(warnings, "tables match the patterns but are not replicated: %s",
                                 buf_text(&list)),
-                   "Take them in with \"penstock init --name %s --force --replace\", which clones "
-                   "every table again, or add them to source.exclude.",
-                   source->name);
+                   "The running server takes a table in once it has a primary key or REPLICA "
+                   "IDENTITY FULL, and its role owns and can read it. To leave one out, add it to "
+                   "source.exclude.");
     }
     if (list_tables(tables, unchosen, &list) != NULL) {
         error_hint(problems_add(warnings, "tables are replicated but do not match the patterns: %s",

@@ -9,8 +9,6 @@
 
 #include <sys/param.h>
 
-#include "capture/pg_define.h"
-
 static bool refuse_history(source_pos position, struct error *err)
 {
     error_set(err, ERROR_OPERATOR,
@@ -40,38 +38,6 @@ static bool open_transaction(void *context, const struct pgoutput_transaction *t
     return true;
 }
 
-static const struct table_def *define_table(void *context, const struct table_def *sent,
-                                            struct error *err)
-{
-    struct capture *capture = context;
-    const struct table_set *known = queue_writer_tables(capture->writer);
-    const struct table_def *table = table_set_newest(known, sent->relation);
-    struct table_set completed = {0};
-
-    if (table != NULL && pg_define_matches(table, sent)) {
-        return table;
-    }
-    if (!pg_define_complete(capture->catalog, capture->intake.decoder.transaction.xid, sent, table,
-                            &completed, err)) {
-        return NULL;
-    }
-    table = table_set_find(known, queue_writer_define(capture->writer, completed.tables[0]));
-    table_set_free(&completed);
-    return table;
-}
-
-/* Whoever waits for a marker takes it as proof that nothing before it was left out. */
-static bool admit_marker(void *context, struct error *err)
-{
-    struct capture *capture = context;
-
-    if (!pg_watch_source(capture, err)) {
-        return false;
-    }
-    capture->board->marker = capture->intake.decoder.transaction.commit_start;
-    return true;
-}
-
 static bool commit_transaction(void *context, const struct pgoutput_transaction *transaction,
                                struct error *err)
 {
@@ -97,7 +63,8 @@ void pg_intake_start(struct capture *capture)
 
     pgoutput_free(&capture->intake.decoder);
     capture->intake = (struct pg_intake){
-        .decoder.sink = {capture, open_transaction, define_table, admit_marker, commit_transaction},
+        .decoder.sink = {capture, open_transaction, pg_schema_define, pg_schema_review,
+                         pg_schema_admit_marker, commit_transaction},
         .decoder.secret = capture->source->secret,
         .reached = capture->slot.confirmed,
         .recorded = extent->position,

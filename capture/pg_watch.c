@@ -1,6 +1,7 @@
 /* Keeps an eye on the source's catalog, for what the stream does not show. */
 #include "capture/pg_capture.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "capture/pg_inspect.h"
@@ -24,7 +25,7 @@ static void log_dropped(struct capture *capture, struct slice dropped)
         while (logged->length <= table->id) {
             buf_add_u8(logged, false);
         }
-        if (!logged->data[table->id]) {
+        if (!logged->data[table->id] && !table->dropped) {
             logged->data[table->id] = true;
             log_info(
                 "table \"%s\".\"%s\" has been dropped on the source; the target keeps its copy",
@@ -65,12 +66,49 @@ static void show_warning(struct capture *capture, const struct problems *problem
     }
 }
 
-static bool inspect_tables(struct capture *capture, struct error *err)
+static bool can_publish(const struct source_table *table)
+{
+    return table->chosen && !table->published && table->identity == IDENTITY_USABLE &&
+           table->owned && table->schema_usable && table->readable && !table->row_security;
+}
+
+/*
+ * The lock holds up no query. The wait is long enough for an autovacuum worker to give way. A table
+ * that cannot be published stays in the warning about those that are not replicated.
+ */
+static bool publish(struct capture *capture, struct source_table *table, bool *complete,
+                    struct error *err)
+{
+    char *sql =
+        memory_printf("SET LOCAL lock_timeout = '1200ms'; SET LOCAL synchronous_commit = local;"
+                      "ALTER PUBLICATION %s ADD TABLE ONLY %s",
+                      capture->source->slot, table->sql_name);
+
+    table->published = pg_run(capture->catalog, sql, PG_NO_PARAMS, err);
+    free(sql);
+    if (table->published) {
+        log_info("table %s matches the patterns, and has been published", table->display);
+        return true;
+    }
+    /* It is locked, or has just been renamed. */
+    if (error_is_sqlstate(err, "55P03") || error_is_sqlstate(err, "42P01")) {
+        *complete = false;
+        return true;
+    }
+    return err->kind != ERROR_RETRY;
+}
+
+static bool inspect_tables(struct capture *capture, bool *complete, struct error *err)
 {
     struct source_tables tables = {0};
     struct problems problems = {0};
     bool inspected = pg_inspect_tables(capture->catalog, capture->source, &tables, err);
 
+    *complete = true;
+    for (size_t i = 0; inspected && *complete && i < tables.count; i++) {
+        inspected =
+            !can_publish(&tables.tables[i]) || publish(capture, &tables.tables[i], complete, err);
+    }
     if (inspected) {
         source_tables_drift(&tables, capture->source, &problems, &problems);
         show_warning(capture, &problems);
@@ -80,10 +118,12 @@ static bool inspect_tables(struct capture *capture, struct error *err)
     return inspected;
 }
 
-bool pg_watch_source(struct capture *capture, struct error *err)
+bool pg_watch_source(struct capture *capture, bool *complete, struct error *err)
 {
     int64_t began_at_ms = clock_steady_ms();
-    bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, err) &&
+    bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, complete, err) &&
+                   pg_look_take(&capture->look, capture->catalog, capture->source->slot,
+                                queue_writer_tables(capture->writer), err) &&
                    pg_capture_show_slot(capture, err);
     int64_t now_ms = clock_steady_ms();
     int64_t rest_ms = MIN((now_ms - began_at_ms) * WATCH_REST_RATIO, MAX_WATCH_INTERVAL_MS);

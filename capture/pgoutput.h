@@ -39,6 +39,13 @@ struct pgoutput_sink {
     const struct table_def *(*define)(void *context, const struct table_def *sent,
                                       struct error *err);
 
+    /*
+     * The source describes nothing anew when an enum gets a label, or when a doubt has passed. So
+     * such a definition comes here before its first record in each later transaction, for another.
+     */
+    const struct table_def *(*review)(void *context, const struct table_def *table,
+                                      struct error *err);
+
     /* Before a marker's record. */
     bool (*marker)(void *context, struct error *err);
 

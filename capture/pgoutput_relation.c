@@ -18,6 +18,7 @@ struct pgoutput_relation {
     relation_id id;
     const struct table_def *table; /* NULL while the description is waiting */
     struct buf description;        /* the Type messages as one slice, then the Relation message */
+    source_pos used_at;            /* the last transaction that had a record of it */
     UT_hash_handle hh;
 };
 
@@ -139,7 +140,11 @@ const struct table_def *pgoutput_table(struct pgoutput *decoder, relation_id rel
     }
     if (known->table == NULL) {
         define_table(decoder, known, err);
+    } else if ((known->table->label_count > 0 || known->table->doubt != 0) &&
+               known->used_at != decoder->transaction.commit_start) {
+        known->table = decoder->sink.review(decoder->sink.context, known->table, err);
     }
+    known->used_at = decoder->transaction.commit_start;
     return known->table;
 }
 

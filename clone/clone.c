@@ -60,7 +60,7 @@ static bool read_definitions(struct round *round, struct error *err)
     return pg_catalog_read(round->links.source, relations, count, &round->definitions, err);
 }
 
-static bool read_source(struct round *round, struct error *err)
+static bool read_source(struct round *round, bool *incomplete, struct error *err)
 {
     size_t uncopied = 0;
 
@@ -75,7 +75,8 @@ static bool read_source(struct round *round, struct error *err)
     }
     log_notice(NOTICE_CLONE_STARTED, "cloning %zu of %zu tables at position " SOURCE_POS_FORMAT,
                uncopied, round->tables.count, SOURCE_POS_ARGS(round->snapshot.position));
-    return read_definitions(round, err) && schema_prepare(round, err);
+    return read_definitions(round, err) && reorganize_tables(round, incomplete, err) &&
+           (*incomplete || schema_prepare(round, err));
 }
 
 /* Claiming the tables before they get rows keeps another stream's clone from emptying them. */
@@ -98,7 +99,7 @@ struct plan *round_plan(const struct round *round, struct links *links, struct e
     if (!links_open_targets(links, err)) {
         return NULL;
     }
-    struct survey_inputs inputs = {round->config, &round->definitions, NULL, links->targets};
+    struct survey_inputs inputs = {round->config, &round->definitions, NULL, links->targets, {0}};
 
     if (plan_survey(&inputs, &survey, err)) {
         plan = plan_build(round->config, buf_slice(&survey),
@@ -224,9 +225,12 @@ static bool run_round(struct round *round, size_t *outdated, struct error *err)
 {
     bool incomplete = false;
 
-    if (!(open_round(round, err) && steps_run(round, STEP_TABLES, err) && read_source(round, err) &&
-          steps_run(round, STEP_TABLES, err) && build_plan(round, err) && jobs_list(round, err) &&
-          chains_link(round, &incomplete, err))) {
+    if (!(open_round(round, err) && steps_run(round, STEP_TABLES, err) &&
+          read_source(round, &incomplete, err))) {
+        return false;
+    }
+    if (!incomplete && !(steps_run(round, STEP_TABLES, err) && build_plan(round, err) &&
+                         jobs_list(round, err) && chains_link(round, &incomplete, err))) {
         return false;
     }
     return incomplete || (jobs_run(round, outdated, err) && (*outdated > 0 || finish(round, err)));

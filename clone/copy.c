@@ -86,6 +86,11 @@ static bool reshape(struct copy *copy, struct pg *target, struct error *err)
     }
     copy->own_plan = round_plan(&copy->round, copy->links, err);
     copy->round.plan = copy->own_plan;
+
+    /* In this transaction the survey has no one snapshot, so another table's ALTER can tear it. */
+    if (copy->own_plan == NULL && err->kind == ERROR_BUG) {
+        err->kind = ERROR_RETRY;
+    }
     return copy->own_plan != NULL;
 }
 

@@ -78,6 +78,12 @@ static inline bool table_awaits_copy(const struct ledger_table *table)
 /* clone.c: plans from what these connections see of the targets. NULL on failure. */
 struct plan *round_plan(const struct round *round, struct links *links, struct error *err);
 
+/*
+ * reorganize.c: alters the tables that await a copy to their layout in the snapshot. If others must
+ * change with them, it marks those and sets "incomplete" instead.
+ */
+bool reorganize_tables(struct round *round, bool *incomplete, struct error *err);
+
 /* schema.c: stores, and adds to the round, the steps that make what the target lacks. */
 bool schema_prepare(struct round *round, struct error *err);
 

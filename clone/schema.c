@@ -102,7 +102,8 @@ struct schema {
     bool everything;        /* also what no table needs */
     struct buf missing_sql; /* yields a row if the target lacks one of them */
     struct archive archive;
-    struct lookup present; /* a set: the values mean nothing */
+    struct lookup present;  /* a set: the values mean nothing */
+    struct lookup mirrored; /* likewise: roots, by name and by OID on the source */
     struct entry_facts *facts;
     struct arena arena;
 };
@@ -110,10 +111,37 @@ struct schema {
 static void add_missing_test(struct schema *schema, const struct table_def *table)
 {
     struct arena *arena = &schema->arena;
+    struct table_name home = table->root;
 
+    if (lookup_find(&schema->mirrored, home.schema, home.name) != NULL) {
+        (void)lookup_add(&schema->mirrored, arena, "", pg_int_text(table->family).text, schema);
+        home = table->name;
+    }
     buf_printf(&schema->missing_sql, " OR coalesce(to_regclass(%s), to_regclass(%s)) IS NULL",
                sql_literal(arena, sql_qualified(arena, table->name.schema, table->name.name)),
-               sql_literal(arena, sql_qualified(arena, table->root.schema, table->root.name)));
+               sql_literal(arena, sql_qualified(arena, home.schema, home.name)));
+}
+
+/* A root that is divided as on the source gets each new partition. Any other just gets the rows. */
+static bool find_mirrored_roots(struct schema *schema, struct error *err)
+{
+    static const char sql[] =
+        "SELECT nspname, relname FROM pg_class r JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE relkind = 'p' AND NOT relispartition AND r.oid NOT IN ("
+        "  SELECT pg_partition_root(c.oid) FROM pg_class c"
+        "  JOIN pg_namespace n ON n.oid = relnamespace WHERE relispartition AND relkind = 'r'"
+        "  AND (nspname::text, relname::text) NOT IN"
+        "   (SELECT schema_name, table_name FROM penstock.tables WHERE stream = $1))";
+    PGresult *result = pg_query(schema->round->target, sql,
+                                PG_PARAMS(ledger_key(schema->round->config).text), err);
+    bool found = result != NULL;
+
+    for (int row = 0; row < PQntuples(result); row++) {
+        (void)lookup_add(&schema->mirrored, &schema->arena, PQgetvalue(result, row, 0),
+                         PQgetvalue(result, row, 1), schema);
+    }
+    PQclear(result);
+    return found;
 }
 
 /* The highest number of a step that an earlier schema still owes; 0 if there is none. */
@@ -161,7 +189,7 @@ static bool choose_tables(struct schema *schema, struct error *err)
     struct buf chosen = {0};
     struct buf others = {0};
 
-    if (def == NULL) {
+    if (def == NULL || !(is_first_clone(round) || find_mirrored_roots(schema, err))) {
         return false;
     }
     buf_add_text(&schema->missing_sql, "SELECT WHERE false");
@@ -240,6 +268,8 @@ static struct entry_facts facts_at(struct schema *schema, const PGresult *result
         .present =
             lookup_find(&schema->present, "", PQgetvalue(result, row, FACT_IDENTITY)) != NULL,
         .root = (relation_id)pg_int(result, row, FACT_ROOT),
+        .joins_root =
+            lookup_find(&schema->mirrored, "", PQgetvalue(result, row, FACT_ROOT)) != NULL,
         .owner = {(uint32_t)pg_int(result, row, FACT_OWNER_CATALOG),
                   (uint32_t)pg_int(result, row, FACT_OWNER)},
         .serial_of = (relation_id)pg_int(result, row, FACT_SERIAL_OF),

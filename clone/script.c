@@ -150,7 +150,8 @@ static bool is_unwelcome(const struct graph *graph, const struct node *node)
         return node->treatment == TREAT_NEVER;
     }
     return node->facts->standing == STANDING_NONE ||
-           (!node->facts->present && root != NULL && root->facts->present);
+           (!node->facts->present && !node->facts->joins_root && root != NULL &&
+            root->facts->present);
 }
 
 /* A table is tried whatever it lacks, so that the server's error says what that is. */

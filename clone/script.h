@@ -29,6 +29,7 @@ struct entry_facts {
     bool present;                 /* the target has an object of this name */
     enum table_standing standing; /* of a table */
     relation_id root;             /* of a partition; otherwise 0 */
+    bool joins_root;              /* the target has that, divided as on the source */
     struct catalog_row owner;     /* of which it is a part; zero if none */
     relation_id serial_of;        /* the table that owns a sequence without its being a part */
     const char *postscript;       /* SQL to run with it; may be "" */

@@ -21,8 +21,13 @@ static const char *label_of(const struct archive_entry *entry, struct arena *are
     return label;
 }
 
+/* Attaching a table to a finished root gives it any index that it lacks, so its own come first. */
 static enum step_phase phase_of(const struct node *node)
 {
+    if (node->treatment == TREAT_ATTACHMENT && node->owner != NULL &&
+        node->owner->facts->joins_root) {
+        return node->owner->facts->standing == STANDING_CHOSEN ? STEP_REST : STEP_FOREIGN_KEYS;
+    }
     if (!node->entry->after_rows) {
         return STEP_TABLES;
     }

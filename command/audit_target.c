@@ -21,8 +21,8 @@ static struct plan *build_plan(struct audit *audit, const struct source_config *
 {
     const struct source_config *config = audit->ends.config;
     struct source_config as_claimant = *config;
-    struct survey_inputs inputs = {&as_claimant, &audit->definitions, &audit->states,
-                                   audit->ends.endpoints};
+    struct survey_inputs inputs = {
+        &as_claimant, &audit->definitions, &audit->states, audit->ends.endpoints, {0}};
     bool by_table = config->import.method == START_PAUSED
                         ? config->import.resume_method == METHOD_TABLE
                         : config->import.method == START_TABLE;

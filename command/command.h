@@ -70,7 +70,7 @@ bool command_selects(const struct invocation *call, const char *source);
 const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);
 
-extern const struct command command_clone;
+extern const struct command command_clone, command_redefine, command_reorganize;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
     command_status, command_wait, command_import, command_unimported, command_event, command_verify,
     command_cutover, command_drop, command_trace, command_console, command_help;

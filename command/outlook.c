@@ -15,7 +15,9 @@ static bool is_reached(const struct board_source *shown, struct goal goal)
     if (goal.received) {
         return true;
     }
-    if (shown->progress.position < goal.position) {
+    if (shown->progress.position < goal.position ||
+        (shown->reception.redefined != 0 &&
+         shown->progress.position <= shown->reception.redefined)) {
         return false;
     }
     struct table_tally tally = board_tally(shown);

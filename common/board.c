@@ -178,6 +178,7 @@ const char *table_state_name(enum table_state state)
         [TABLE_LOAD_FAILED] = "load_failed",
         [TABLE_INDEX_FAILED] = "index_failed",
         [TABLE_FIXUP] = "fixup",
+        [TABLE_NEEDS_REORGANIZE] = "needs_reorganize",
         [TABLE_TRACKING] = "tracking",
     };
 

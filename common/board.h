@@ -74,6 +74,7 @@ enum table_state {
     TABLE_LOAD_FAILED,  /* it keeps the rows that it had, and its changes are skipped */
     TABLE_INDEX_FAILED, /* it has its rows, and its changes are imported */
     TABLE_FIXUP,
+    TABLE_NEEDS_REORGANIZE, /* import has stopped before a change of its layout */
     TABLE_TRACKING,
 };
 
@@ -103,6 +104,7 @@ struct board_reception {
     _Atomic txn_number last;       /* the last of them */
     _Atomic source_pos position;   /* all that the source committed up to here is below "end" */
     _Atomic source_pos marker;     /* the source has been checked for every marker up to here */
+    _Atomic source_pos redefined;  /* the last marker that brought definitions; stored before it */
     _Atomic source_pos source_end; /* how far the source's log is known to reach */
     _Atomic wall_time_us committed_at; /* of the last transaction, on the source's clock */
     _Atomic uint64_t changes;          /* since the server started */

@@ -23,6 +23,11 @@ enum start_method {
     START_PAUSED,
 };
 
+enum on_schema_change {
+    SCHEMA_CHANGE_FOLLOW,
+    SCHEMA_CHANGE_STOP,
+};
+
 enum undefined_tables {
     UNDEFINED_IMPORT,
     UNDEFINED_IGNORE,
@@ -97,6 +102,7 @@ struct import_config {
     int64_t lock_timeout_ms;
     int64_t statement_timeout_ms;
     int64_t unimported_file_size;
+    enum on_schema_change on_schema_change;
     int64_t definition_memory;
     const char *sync_group; /* "" for none */
 };

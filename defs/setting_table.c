@@ -32,6 +32,12 @@ static const struct setting_choice import_methods[] = {
     {0},
 };
 
+static const struct setting_choice schema_change_choices[] = {
+    {"follow", NULL, SCHEMA_CHANGE_FOLLOW},
+    {"stop", NULL, SCHEMA_CHANGE_STOP},
+    {0},
+};
+
 static const struct setting_choice undefined_choices[] = {
     {"import", "true", UNDEFINED_IMPORT},
     {"ignore", "false", UNDEFINED_IGNORE},
@@ -188,6 +194,10 @@ static const struct setting import_settings[] = {
     {"lock_retries", SETTING_NUMBER, SOURCE(import.lock_retries), .preset = "3", .least = 1,
      .most = INT32_MAX, .zero = "unlimited",
      .help = "How often in a row import tries again after a deadlock or either time-out."},
+    {"on_schema_change", SETTING_CHOICE, SOURCE(import.on_schema_change), .preset = "follow",
+     .choices = schema_change_choices,
+     .help = "Whether the target follows a change of the source's tables by itself, or import stops "
+             "until \"penstock reorganize\"."},
     {"definition_memory", SETTING_SIZE, SOURCE(import.definition_memory), .preset = "1GB",
      .least = 64 * KB, .most = 64 * KB * KB * KB, .alias = "defshmsize", .alias_unit = "kB",
      .help = "The most shared memory that a plan may take."},

@@ -3,10 +3,15 @@
  *
  * The encoding is part of the queue's format. Strings end in a NUL, and a flag is a byte, 0 or 1.
  *
- *   table   id (4), since (8), relation (4), schema, name, root's schema, root's name,
- *           partition rows, full identity, count (2) and columns, count (2) and unsent names
+ *   table   id (4), since (8), at (8), looked (8), file (4), relation (4), schema, name, root's
+ *           schema, root's name, partition rows, full identity, count (2) and columns, count (2)
+ *           and unsent columns, exact, dropped, gone, doubt (8), last number (2), family (4),
+ *           parent (4), its schema, its name, bound, count (4) and labels
  *   column  name, type (4), modifier (4), base type's schema, name, modifier (4), is array,
- *           is in the identity
+ *           is in the identity, parts, gone, number (2), version (8), SQL type, collation,
+ *           missing value, default, not null, position in the key (2)
+ *   unsent  name, definition
+ *   label   OID (4), type, label
  *   set     count (4), tables in order of id
  *
  * Copying and comparing go through the encoding, so the fields are listed only twice.
@@ -17,7 +22,8 @@
 #include <uthash.h>
 
 enum {
-    LAYOUT_AT = sizeof(table_id) + sizeof(txn_number), /* where the encoding is past id and since */
+    LAYOUT_AT = 32, /* where "relation" is in the encoding */
+    MIN_LABEL_BYTES = 6,
 };
 
 /* One per definition. Only the newest of each relation is in the hash table. */
@@ -32,10 +38,48 @@ bool table_name_equal(struct table_name a, struct table_name b)
     return strcmp(a.name, b.name) == 0 && strcmp(a.schema, b.schema) == 0;
 }
 
+const struct column_def *table_column_named(const struct table_def *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (strcmp(table->columns[i].name, name) == 0) {
+            return &table->columns[i];
+        }
+    }
+    return NULL;
+}
+
+const struct column_def *table_column_numbered(const struct table_def *table, uint16_t number)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].number == number) {
+            return &table->columns[i];
+        }
+    }
+    return NULL;
+}
+
+struct table_def *table_def_draft(const struct table_def *table, struct arena *arena)
+{
+    struct table_def *draft = ARENA_NEW(arena, struct table_def, 1);
+
+    *draft = *table;
+    draft->columns = ARENA_NEW(arena, struct column_def, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        draft->columns[i] = table->columns[i];
+    }
+    return draft;
+}
+
+/* A source that has no catalog leaves those texts NULL. */
+static void encode_text(const char *text, struct buf *out)
+{
+    buf_add_string(out, text != NULL ? text : "");
+}
+
 static void encode_name(struct table_name name, struct buf *out)
 {
-    buf_add_string(out, name.schema);
-    buf_add_string(out, name.name);
+    encode_text(name.schema, out);
+    encode_text(name.name, out);
 }
 
 static void encode_column(const struct column_def *column, struct buf *out)
@@ -48,12 +92,44 @@ static void encode_column(const struct column_def *column, struct buf *out)
     buf_add_u32(out, (uint32_t)column->base.modifier);
     buf_add_u8(out, column->base.is_array);
     buf_add_u8(out, column->identity);
+    encode_text(column->parts, out);
+    buf_add_u8(out, column->gone);
+    buf_add_u16(out, column->number);
+    buf_add_u64(out, column->version);
+    encode_text(column->sql_type, out);
+    encode_text(column->sql_collate, out);
+    encode_text(column->sql_missing, out);
+    encode_text(column->sql_default, out);
+    buf_add_u8(out, column->not_null);
+    buf_add_u16(out, column->key_position);
+}
+
+static void encode_facts(const struct table_def *table, struct buf *out)
+{
+    buf_add_u8(out, table->exact);
+    buf_add_u8(out, table->dropped);
+    buf_add_u8(out, table->gone);
+    buf_add_u64(out, table->doubt);
+    buf_add_u16(out, table->last_number);
+    buf_add_u32(out, table->family);
+    buf_add_u32(out, table->parent.relation);
+    encode_name(table->parent.name, out);
+    encode_text(table->parent.sql_bound, out);
+    buf_add_u32(out, (uint32_t)table->label_count);
+    for (size_t i = 0; i < table->label_count; i++) {
+        buf_add_u32(out, table->labels[i].oid);
+        buf_add_string(out, table->labels[i].sql_type);
+        buf_add_string(out, table->labels[i].label);
+    }
 }
 
 void table_def_encode(const struct table_def *table, struct buf *out)
 {
     buf_add_u32(out, table->id);
     buf_add_u64(out, table->since);
+    buf_add_u64(out, table->at);
+    buf_add_u64(out, table->looked);
+    buf_add_u32(out, table->file);
     buf_add_u32(out, table->relation);
     encode_name(table->name, out);
     encode_name(table->root, out);
@@ -65,8 +141,10 @@ void table_def_encode(const struct table_def *table, struct buf *out)
     }
     buf_add_u16(out, (uint16_t)table->unsent_count);
     for (size_t i = 0; i < table->unsent_count; i++) {
-        buf_add_string(out, table->unsent[i]);
+        buf_add_string(out, table->unsent[i].name);
+        encode_text(table->unsent[i].sql, out);
     }
+    encode_facts(table, out);
 }
 
 static const char *decode_text(struct scan *scan, struct arena *arena)
@@ -106,12 +184,49 @@ static void decode_column(struct scan *scan, struct arena *arena, struct column_
     column->base.modifier = (int32_t)scan_u32(scan);
     column->base.is_array = decode_flag(scan);
     column->identity = decode_flag(scan);
+    column->parts = decode_text(scan, arena);
+    column->gone = decode_flag(scan);
+    column->number = scan_u16(scan);
+    column->version = scan_u64(scan);
+    column->sql_type = decode_text(scan, arena);
+    column->sql_collate = decode_text(scan, arena);
+    column->sql_missing = decode_text(scan, arena);
+    column->sql_default = decode_text(scan, arena);
+    column->not_null = decode_flag(scan);
+    column->key_position = scan_u16(scan);
+}
+
+static void decode_facts(struct scan *scan, struct arena *arena, struct table_def *table)
+{
+    table->exact = decode_flag(scan);
+    table->dropped = decode_flag(scan);
+    table->gone = decode_flag(scan);
+    table->doubt = scan_u64(scan);
+    table->last_number = scan_u16(scan);
+    table->family = scan_u32(scan);
+    table->parent.relation = scan_u32(scan);
+    decode_name(scan, arena, &table->parent.name);
+    table->parent.sql_bound = decode_text(scan, arena);
+
+    size_t count = scan_u32(scan);
+
+    scan->failed |= count > scan->left / MIN_LABEL_BYTES;
+    table->label_count = scan->failed ? 0 : count;
+    table->labels = ARENA_NEW(arena, struct label_def, table->label_count);
+    for (size_t i = 0; i < table->label_count; i++) {
+        table->labels[i].oid = scan_u32(scan);
+        table->labels[i].sql_type = decode_text(scan, arena);
+        table->labels[i].label = decode_text(scan, arena);
+    }
 }
 
 bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *table)
 {
     table->id = scan_u32(scan);
     table->since = scan_u64(scan);
+    table->at = scan_u64(scan);
+    table->looked = scan_u64(scan);
+    table->file = scan_u32(scan);
     table->relation = scan_u32(scan);
     decode_name(scan, arena, &table->name);
     decode_name(scan, arena, &table->root);
@@ -123,10 +238,12 @@ bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *
         decode_column(scan, arena, &table->columns[i]);
     }
     table->unsent_count = decode_column_count(scan);
-    table->unsent = ARENA_NEW(arena, const char *, table->unsent_count);
+    table->unsent = ARENA_NEW(arena, struct unsent_column, table->unsent_count);
     for (size_t i = 0; i < table->unsent_count; i++) {
-        table->unsent[i] = decode_text(scan, arena);
+        table->unsent[i].name = decode_text(scan, arena);
+        table->unsent[i].sql = decode_text(scan, arena);
     }
+    decode_facts(scan, arena, table);
     return !scan->failed;
 }
 
@@ -177,7 +294,7 @@ table_id table_set_last(const struct table_set *set)
     return set->count > 0 ? set->tables[set->count - 1]->id : 0;
 }
 
-const struct table_def *table_set_add(struct table_set *set, const struct table_def *table)
+struct table_def *table_set_add(struct table_set *set, const struct table_def *table)
 {
     struct table_index *entry = ARENA_NEW(&set->arena, struct table_index, 1);
     struct buf encoded = {0};

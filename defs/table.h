@@ -39,12 +39,47 @@ struct column_def {
     uint32_t type_oid; /* as declared, and as the source numbers it */
     int32_t type_modifier;
     struct base_type base;
-    bool identity; /* an old row has this column */
+    bool identity;     /* an old row has this column */
+    const char *parts; /* the types within a composite or a range: see TYPE_PARTS_SQL */
+    bool gone;         /* has been dropped since, so its values go nowhere: see plan/follow.h */
+
+    /* From the source's catalog. A text is "" where there is none. */
+    uint16_t number;  /* stays through renames, and is never given to another column */
+    uint64_t version; /* changes with every ALTER that can rewrite the column's values */
+    const char *sql_type;
+    const char *sql_collate; /* " COLLATE x" unless it is the type's */
+    const char *sql_missing; /* the value of the rows that are older than the column */
+    const char *sql_default;
+    bool not_null;
+    uint16_t key_position; /* in the primary key, from 1; otherwise 0 */
+};
+
+/* A generated column that the source does not send. */
+struct unsent_column {
+    const char *name;
+    const char *sql; /* what follows the name in its definition */
+};
+
+/* A value of an enum that a table's columns use. */
+struct label_def {
+    uint32_t oid;
+    const char *sql_type;
+    const char *label;
+};
+
+/* Where a partition hangs. Any other table has relation 0. */
+struct table_parent {
+    relation_id relation;
+    struct table_name name;
+    const char *sql_bound; /* "FOR VALUES ..." or "DEFAULT" */
 };
 
 struct table_def {
     table_id id;
-    txn_number since; /* the transaction that brought it; 0 if the queue began with it */
+    txn_number since;  /* the transaction that brought it; 0 if the queue began with it */
+    source_pos at;     /* the start of that transaction's commit */
+    source_pos looked; /* when the source's catalog was read for it */
+    uint32_t file;     /* the table's file at that time */
     relation_id relation;
     struct table_name name;
     struct table_name root;     /* of a partition; for any other table the same as name */
@@ -52,8 +87,19 @@ struct table_def {
     bool full_identity;         /* old rows are whole, and the table may hold equal rows */
     size_t column_count;        /* the columns that the source sends, in its order */
     struct column_def *columns;
-    size_t unsent_count; /* generated columns that it does not send */
-    const char **unsent;
+    size_t unsent_count;
+    struct unsent_column *unsent;
+
+    /* From the source's catalog, which may be ahead of the changes. */
+    bool exact;           /* the columns are known to be those that their numbers name */
+    bool dropped;         /* the table no longer exists */
+    bool gone;            /* no later change can use this definition: see plan/follow.h */
+    source_pos doubt;     /* a copy from before here may differ in ways that no change tells */
+    uint16_t last_number; /* the highest that a column has had */
+    relation_id family;   /* the table that it descends from; or itself */
+    struct table_parent parent;
+    size_t label_count;
+    struct label_def *labels; /* type by type, each in its order */
 };
 
 /* Definitions in order of id. Zero-initialize; release with table_set_free. */
@@ -66,7 +112,14 @@ struct table_set {
 
 bool table_name_equal(struct table_name a, struct table_name b);
 
-/* Compares everything but "id" and "since". */
+/* Both return NULL if there is none. */
+const struct column_def *table_column_named(const struct table_def *table, const char *name);
+const struct column_def *table_column_numbered(const struct table_def *table, uint16_t number);
+
+/* A copy whose columns can be changed. All else is shared with the original. */
+struct table_def *table_def_draft(const struct table_def *table, struct arena *arena);
+
+/* Compares everything from "relation" on. */
 bool table_def_equal(const struct table_def *a, const struct table_def *b);
 
 void table_def_encode(const struct table_def *table, struct buf *out);
@@ -75,7 +128,7 @@ void table_def_encode(const struct table_def *table, struct buf *out);
 bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *table);
 
 /* Stores a copy, whose id must be above all others in the set; id 0 takes the next free one. */
-const struct table_def *table_set_add(struct table_set *set, const struct table_def *table);
+struct table_def *table_set_add(struct table_set *set, const struct table_def *table);
 
 /* The highest id; 0 in an empty set. */
 table_id table_set_last(const struct table_set *set);

@@ -6,18 +6,13 @@
 #include "defserver/prepare.h"
 
 #include "plan/homes.h"
-#include "queue/source.h"
 
 static bool take_survey(const struct targets *targets, struct buf *survey, struct error *err)
 {
-    struct queue_options queue = queue_options_of(targets->config);
-    struct table_set definitions = {0};
-    struct survey_inputs inputs = {targets->config, &definitions, &targets->tables,
-                                   targets->connections};
-    bool taken = queue_load_tables(&queue, &definitions, err) && plan_survey(&inputs, survey, err);
+    struct survey_inputs inputs = {targets->config, &targets->definitions, &targets->tables,
+                                   targets->connections, targets->upcoming};
 
-    table_set_free(&definitions);
-    return taken;
+    return plan_survey(&inputs, survey, err);
 }
 
 static bool check_tables(const struct plan *plan, txn_number after, struct error *err)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "defserver/following.h"
 #include "defserver/prepare.h"
 #include "plan/unimported.h"
 
@@ -95,9 +96,11 @@ bool running_begin(struct defserver *self, struct error *err)
         return false;
     }
     bool may_run = true;
+    bool marked = false; /* then the next look begins again, with the cloner */
     bool begun = targets_open(&targets, self->config, err) &&
                  cloning_begin(self, &targets, &may_run, err) &&
-                 (!may_run || begin_run(self, &targets, err));
+                 (!may_run || (following_catch_up(&targets, self->board, &marked, err) &&
+                               (marked || begin_run(self, &targets, err))));
 
     targets_close(&targets);
     return begun;

@@ -119,6 +119,7 @@ void targets_close(struct targets *targets)
     for (size_t endpoint = 0; endpoint < targets->config->endpoint_count; endpoint++) {
         pg_close(targets->connections[endpoint]);
     }
+    table_set_free(&targets->definitions);
     arena_free(&targets->arena);
 }
 

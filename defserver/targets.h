@@ -2,13 +2,15 @@
 #ifndef DEFSERVER_TARGETS_H
 #define DEFSERVER_TARGETS_H
 
-#include "plan/ledger.h"
+#include "plan/plan.h"
 
 struct targets {
     const struct source_config *config;
     struct pg **connections; /* one for each endpoint, like the next */
     struct ledger_progress *progress;
     struct ledger_tables tables;
+    struct table_set definitions; /* these two are filled by following_catch_up */
+    struct table_names upcoming;
     struct queue_place earliest; /* of all progress rows */
     txn_number latest;
     uint64_t skipped;

@@ -237,6 +237,10 @@ static void take_record(struct lane *lane, const struct record *record)
         take_event(lane, record_event(record));
         break;
     case RECORD_TABLE:
+        /* The target follows a definition between two runs, even one that no change uses. */
+        if (plan_table(lane->import->run.plan, record_table(record, 0)) == NULL) {
+            barrier_end_run(lane->import, lane->transaction.header.number - 1, RUN_OUTDATED);
+        }
         break;
     }
 }

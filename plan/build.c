@@ -51,7 +51,9 @@ static bool check_sources(struct builder *builder, struct error *err)
         const struct def_table *source = &builder->def->loads[i]->source;
 
         if (lookup_find(known, source->name.schema, source->name.name) == NULL &&
-            lookup_find(&roots, source->name.schema, source->name.name) == NULL) {
+            lookup_find(&roots, source->name.schema, source->name.name) == NULL &&
+            lookup_find(&builder->survey.upcoming, source->name.schema, source->name.name) ==
+                NULL) {
             error_set(err, ERROR_USAGE, "the source sends no table %s",
                       builder_display(builder, source->name));
             error_hint(err, "A name without a schema is in \"public\", and one without double "
@@ -88,6 +90,19 @@ static void add_load(struct builder *builder, struct plan_table *table,
     *ARENA_PUSH(builder->scratch, target->loads, target->load_count) = load;
 }
 
+/* A clone from after its doubt has all the changes under such a definition. */
+static void refuse_inexact(const struct builder *builder, struct plan_table *table)
+{
+    struct error err;
+
+    if (import_def_treatment(builder->def, table->source) != TREATMENT_IGNORED) {
+        error_set(&err, ERROR_OPERATOR,
+                  "the layout of table %s cannot be traced through its changes", table->display);
+        error_hint(&err, "Run \"penstock clone %s\".", table->display);
+        table->problem = builder_keep_problem(builder, &err);
+    }
+}
+
 static void add_tables(struct builder *builder)
 {
     struct plan *plan = builder->plan;
@@ -103,6 +118,10 @@ static void add_tables(struct builder *builder)
         table->tracked = builder->survey.tables[i].tracked;
         table->cloned_at = builder->survey.tables[i].cloned_at;
         plan->by_id[source->id] = table;
+        if (!source->exact && source->doubt != 0) {
+            refuse_inexact(builder, table);
+            continue;
+        }
         if (import_def_treatment(builder->def, source) == TREATMENT_SAME_NAME) {
             add_load(builder, table, NULL);
         }
@@ -208,7 +227,8 @@ void plan_problems(const struct plan *plan, txn_number after, struct problems *p
         struct plan_table *table = plan->by_id[plan->definitions.tables[i]->id];
 
         if (table->problem != NULL && !table->awaits_creation && table->newest && table->tracked &&
-            table->source->since <= after && table->cloned_at != SOURCE_POS_NEVER &&
+            !table->source->gone && table->source->since <= after &&
+            table->cloned_at != SOURCE_POS_NEVER &&
             lookup_add(&told, &arena, "", table->problem->message, table) == NULL) {
             problems_keep(problems, table->problem);
         }

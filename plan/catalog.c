@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "defs/type_sql.h"
 #include "plan/ledger.h"
 
 /* pg_partition_tree would lock the partitions, and so wait for whoever holds one. */
@@ -96,9 +97,10 @@ static const char types_sql[] = WITH_TABLES
     "  FROM (VALUES (1, 25, ''), (2, 1043, '::varchar'), (3, 1042, '::bpchar')) d (nth, via, "
     "detour)"
     "  WHERE NOT EXISTS (SELECT FROM pg_cast WHERE castsource = via AND casttarget = o.oid"
-    "   AND castmethod = 'f') ORDER BY nth LIMIT 1)"
-    " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = t.typnamespace"
-    " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
+    "   AND castmethod = 'f') ORDER BY nth LIMIT 1), " TYPE_PARTS_SQL(
+        "t") " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = "
+             "t.typnamespace"
+             " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
 
 static bool decode_type(struct decoder *decoder, const char *const *cells)
 {
@@ -109,6 +111,7 @@ static bool decode_type(struct decoder *decoder, const char *const *cells)
     type->sql_base_type = cells[6];
     type->sql_type = cells[7];
     type->sql_detour = cells[9];
+    type->parts = cells[10];
     type->is_enum = is_true(cells[8]);
     lookup_add(&decoder->types, decoder->arena, cells[0], cells[1], type);
     return true;
@@ -244,7 +247,7 @@ static const struct query {
     int cell_count;
     bool (*decode)(struct decoder *decoder, const char *const *cells);
 } queries[] = {
-    {tables_sql, 11, decode_table},  {types_sql, 10, decode_type},
+    {tables_sql, 11, decode_table},  {types_sql, 11, decode_type},
     {columns_sql, 9, decode_column}, {indexes_sql, 8, decode_index_column},
     {hooks_sql, 5, decode_hook},     {partitions_sql, 2, decode_partition},
     {enums_sql, 2, decode_enum},

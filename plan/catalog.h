@@ -11,6 +11,7 @@ struct catalog_type {
     const char *sql_base_type;
     const char *sql_type;
     const char *sql_detour;
+    const char *parts;
     bool is_enum;
 };
 

@@ -36,10 +36,12 @@ static void list_sent(const struct resolver *r)
 {
     struct fields *fields = r->fields;
 
-    fields->count = r->source->column_count;
-    fields->items = ARENA_NEW(r->builder->scratch, struct field, fields->count);
-    for (size_t i = 0; i < fields->count; i++) {
-        struct field *field = &fields->items[i];
+    fields->items = ARENA_NEW(r->builder->scratch, struct field, r->source->column_count);
+    for (size_t i = 0; i < r->source->column_count; i++) {
+        if (r->source->columns[i].gone) {
+            continue;
+        }
+        struct field *field = &fields->items[fields->count++];
 
         field->def.name.text = r->source->columns[i].name;
         field->source = i;

@@ -5,6 +5,7 @@
  *   penstock.sources   a row per stream: its name, and the layout that its progress rows belong to
  *   penstock.progress  a row per lane, moved in the same transaction as the lane's data
  *   penstock.tables    a row per source table: its state, and the position of its clone
+ *   penstock.layouts   a row per source table: the definition that its target has followed
  *   penstock.claims    a row per target table that a stream writes to
  *   penstock.steps     a row per statement that a clone has yet to run
  *   penstock.skips     a row per skipped change: see ledger_skips.h

@@ -14,12 +14,28 @@ static bool refuse_missing(const struct builder *builder, const struct load *loa
                       sql_name(builder->scratch, column), type);
 }
 
+static bool check_parts(const struct load *load, const struct column_def *source,
+                        const struct catalog_column *column, struct error *err)
+{
+    const char *parts = column->type->parts;
+
+    if (parts[0] == '\0' || source->parts[0] == '\0' || strcmp(parts, source->parts) == 0) {
+        return true;
+    }
+    error_set(
+        err, ERROR_OPERATOR,
+        "column \"%s\" of %s has type %s, which is made of (%s), but the source's is made of (%s)",
+        column->name, load->public.target->display, column->type->sql_type, parts, source->parts);
+    return error_hint(err, "Values could be rounded or cut. Give the type on the target the same "
+                           "fields as on the source.");
+}
+
 static bool check_type(const struct builder *builder, const struct load *load,
                        const struct column_def *source, const struct catalog_column *column,
                        struct error *err)
 {
     if (types_keep_values(source->base, column->type)) {
-        return true;
+        return check_parts(load, source, column, err);
     }
     const char *type = types_display(builder->scratch, source->base);
     const char *name = sql_name(builder->scratch, column->name);
@@ -117,7 +133,7 @@ static bool check_unsent(const struct builder *builder, const struct load *load,
     }
     for (size_t i = 0; i < source->unsent_count; i++) {
         const struct catalog_column *column =
-            catalog_column(load->target->table, source->unsent[i]);
+            catalog_column(load->target->table, source->unsent[i].name);
 
         if (column != NULL && !column->generated) {
             error_set(err, ERROR_OPERATOR,

@@ -118,11 +118,17 @@ struct plan {
     struct arena arena;
 };
 
+struct table_names {
+    size_t count;
+    struct table_name *names;
+};
+
 struct survey_inputs {
     const struct source_config *config;
     const struct table_set *definitions; /* of all the stream's tables, since they share targets */
     const struct ledger_tables *states;  /* may be NULL */
     struct pg *const *endpoints;         /* a connection for each of config->endpoints */
+    struct table_names upcoming;         /* of later definitions, which a load may name already */
 };
 
 /*

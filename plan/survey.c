@@ -90,6 +90,15 @@ static bool add_session(struct pg *pg, struct arena *arena, const char **identit
     return true;
 }
 
+static void add_names(struct table_names names, struct buf *out)
+{
+    buf_add_u32(out, (uint32_t)names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        buf_add_string(out, names.names[i].schema);
+        buf_add_string(out, names.names[i].name);
+    }
+}
+
 static bool add_claims(struct pg *pg, const struct source_config *config, struct arena *arena,
                        struct buf *out, struct error *err)
 {
@@ -99,11 +108,7 @@ static bool add_claims(struct pg *pg, const struct source_config *config, struct
     if (!ledger_foreign_claims(pg, config, arena, &claims, &count, err)) {
         return false;
     }
-    buf_add_u32(out, (uint32_t)count);
-    for (size_t i = 0; i < count; i++) {
-        buf_add_string(out, claims[i].schema);
-        buf_add_string(out, claims[i].name);
-    }
+    add_names((struct table_names){count, claims}, out);
     return true;
 }
 
@@ -141,6 +146,7 @@ bool plan_survey(const struct survey_inputs *inputs, struct buf *survey, struct 
     if (succeeded) {
         table_set_encode(inputs->definitions, survey);
         add_states(inputs, &arena, survey);
+        add_names(inputs->upcoming, survey);
         request_tables(inputs->definitions, def, &request);
         succeeded = add_endpoints(inputs, &request, &arena, survey, err);
     }
@@ -205,6 +211,11 @@ bool survey_decode(struct slice bytes, struct plan *plan, struct arena *arena,
     for (size_t i = 0; i < plan->definitions.count; i++) {
         survey->tables[i].tracked = scan_u8(&scan) != 0;
         survey->tables[i].cloned_at = scan_u64(&scan);
+    }
+    for (uint32_t left = scan_u32(&scan); left > 0 && !scan.failed; left--) {
+        const char *schema = scan_string(&scan);
+
+        lookup_add(&survey->upcoming, arena, schema, scan_string(&scan), survey);
     }
     survey->endpoints = ARENA_NEW(arena, struct surveyed_endpoint, plan->config->endpoint_count);
     for (size_t i = 0; i < plan->config->endpoint_count; i++) {

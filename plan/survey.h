@@ -22,6 +22,7 @@ struct surveyed_endpoint {
 struct survey {
     struct surveyed_table *tables; /* one for each definition, in their order */
     struct surveyed_endpoint *endpoints;
+    struct lookup upcoming; /* a set of names */
 };
 
 /* Fills plan->definitions. The survey lies in the arena, but its strings are the plan's. */

@@ -94,10 +94,6 @@ static void a_new_layout_comes_with_the_rows(void)
     db_run(replica->source, "UPDATE keyless SET n = 1; ALTER TABLE keyless ADD more int DEFAULT 5;"
                             "UPDATE keyless SET more = n + 1");
     replica_do(replica, "clone --except steady tally");
-    db_run(replica->target,
-           "INSERT INTO penstock.steps SELECT stream, 1::bigint << 51, 1::bigint << 51, 'reshape',"
-           " relation, 0, true, 'a column', 'ALTER TABLE public.keyless ADD more int'"
-           " FROM penstock.tables WHERE state = 'clone'");
     replica_do(replica, "run --once");
     replica_compare(replica);
     ASSERT_TEXT(db_text(replica->target, "SELECT count(*) FROM penstock.steps"), "0");

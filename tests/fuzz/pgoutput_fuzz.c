@@ -108,7 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct collector collector = {0};
     struct pgoutput decoder = {
-        .sink = {&collector, on_open, on_define, on_marker, on_commit},
+        .sink = {&collector, on_open, on_define, NULL, on_marker, on_commit},
         .secret = "s",
     };
 

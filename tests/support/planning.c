@@ -99,7 +99,8 @@ const char *planning_try(struct planning *planning, const char *definition,
                          struct layout_choice layout)
 {
     struct pg *connections[PLANNING_ENDPOINTS] = {0};
-    struct survey_inputs inputs = {&planning->config, &planning->definitions, NULL, connections};
+    struct survey_inputs inputs = {
+        &planning->config, &planning->definitions, NULL, connections, {0}};
     struct plan *plan = NULL;
     struct buf survey = {0};
 

@@ -170,7 +170,8 @@ static struct bench *bench_new(char identity)
     struct bench *bench = NEW(struct bench, 1);
 
     fixture_defer(free_bench, bench);
-    bench->decoder.sink = (struct pgoutput_sink){bench, on_open, on_define, on_marker, on_commit};
+    bench->decoder.sink =
+        (struct pgoutput_sink){bench, on_open, on_define, NULL, on_marker, on_commit};
     bench->decoder.secret = "s3cret";
     send_begin(bench);
     send_relation(bench, ORDERS, identity);

@@ -3,11 +3,13 @@
 
 static struct table_def sample(relation_id relation)
 {
-    static const char *unsent[] = {"total"};
+    static struct unsent_column unsent[] = {{"total", ""}};
     struct column_def *columns = ARENA_NEW(fixture_arena(), struct column_def, 2);
 
-    columns[0] = (struct column_def){"id", 23, -1, {"pg_catalog", "int4", -1, false}, true};
-    columns[1] = (struct column_def){"ta\"gs", 9000, 5, {"pg_catalog", "varchar", 14, true}, false};
+    columns[0] =
+        (struct column_def){"id", 23, -1, {"pg_catalog", "int4", -1, false}, .identity = true};
+    columns[1] =
+        (struct column_def){"ta\"gs", 9000, 5, {"pg_catalog", "varchar", 14, true}, .number = 3};
     return (struct table_def){
         .since = 4,
         .relation = relation,
@@ -48,7 +50,7 @@ static void a_copy_has_every_field(void)
     ASSERT_TEXT(tags->base.name, "varchar");
     CU_ASSERT(tags->base.modifier == 14 && tags->base.is_array);
     ASSERT_INT(copy->unsent_count, 1);
-    ASSERT_TEXT(copy->unsent[0], "total");
+    ASSERT_TEXT(copy->unsent[0].name, "total");
     table_set_free(&set);
 }
 

@@ -61,6 +61,7 @@ struct random_table {
 };
 
 struct random_schema {
+    size_t alter_percent; /* of the statements come after a schema change */
     size_t table_count;
     struct random_table tables[SCHEMA_MAX_TABLES];
 };

@@ -1,5 +1,7 @@
 #include "tests/e2e/differential/session.h"
 
+#include "tests/e2e/differential/alter.h"
+
 enum {
     WIDE_SPREAD = 1000000, /* values hardly ever collide */
     BIG_ROWS = 1500,
@@ -205,6 +207,9 @@ static void add_transaction(struct buf *sql, struct rng *rng, const struct rando
         if (!saved && dice_chance(rng, 10)) {
             buf_add_text(sql, "SAVEPOINT mark;\n");
             saved = true;
+        }
+        if (dice_chance(rng, schema->alter_percent)) {
+            alter_add_statement(sql, rng, schema);
         }
         add_statement(sql, rng, schema);
         if (saved && dice_chance(rng, 40)) {

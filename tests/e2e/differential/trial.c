@@ -107,11 +107,19 @@ static void restart(struct author *author)
     add_command(author, "start");
 }
 
+static void clone_table(struct author *author)
+{
+    const struct random_schema *schema = author->schema;
+    const char *name = schema->tables[rng_below(author->rng, schema->table_count)].name;
+
+    add_command(author, arena_printf(&author->trial->arena, "clone '%s'", name));
+}
+
 static void add_disturbances(struct author *author)
 {
     static void (*const disturbances[])(struct author *) = {
-        kill_child, kill_child, kill_child, kill_child, kill_master,
-        give_order, give_order, give_order, regroup,    restart,
+        kill_child, kill_child, kill_child, kill_child, kill_master, give_order,
+        give_order, give_order, regroup,    restart,    clone_table,
     };
 
     for (size_t left = dice_between(author->rng, 0, 4); left > 0; left--) {
@@ -162,8 +170,10 @@ struct trial *trial_generate(uint64_t seed)
 {
     struct rng rng = {seed};
     struct trial *trial = NEW(struct trial, 1);
-    struct author author = {trial, &rng, schema_generate(&rng, &trial->arena)};
+    struct random_schema *schema = schema_generate(&rng, &trial->arena);
+    struct author author = {trial, &rng, schema};
 
+    schema->alter_percent = seed % 2 == 1 ? dice_between(&rng, 1, 8) : 0;
     trial->seed = seed;
     add_written(&author, STEP_SCHEMA, write_schema);
     add_written(&author, STEP_SESSION, session_add_filling);

@@ -1,0 +1,219 @@
+/*
+ * penstock redefine and penstock reorganize: show and allow what the target needs in order to
+ * follow the definitions in the queue.
+ *
+ * The script is the net effect of them all. The server makes the changes, each at its own place.
+ */
+#include "capture/pg_catalog.h"
+#include "command/command.h"
+#include "command/ends.h"
+#include "common/file.h"
+#include "common/sql.h"
+#include "common/text.h"
+#include "master/control.h"
+#include "plan/follow.h"
+#include "queue/source.h"
+
+enum {
+    MAX_SCRIPT_BYTES = 64 * 1024 * 1024
+};
+
+struct review {
+    const struct source_config *source;
+    struct ends ends;
+    struct ledger_tables tables;
+    struct table_set definitions;
+    struct table_set present; /* of the tables to be cloned */
+    const char *path;
+    struct buf script; /* empty if there is nothing to do */
+    struct arena arena;
+};
+
+/* The cloner goes by the source as it is then, and the nearest to that is how it is now. */
+static bool look_ahead(struct review *review, struct move *move, struct error *err)
+{
+    relation_id relation = move->after->relation;
+
+    if (review->ends.source == NULL || move->needs_clone == NULL) {
+        return true;
+    }
+    if (!pg_catalog_read(review->ends.source, &relation, 1, &review->present, err)) {
+        return false;
+    }
+    const struct table_def *now = table_set_newest(&review->present, relation);
+
+    move->after = now != NULL ? now : move->after;
+    return true;
+}
+
+static void add_clone_note(struct review *review, const struct move *move)
+{
+    struct table_name name = move->after->name;
+
+    buf_add_text(&review->script, "-- Table ");
+    text_add_printable(&review->script,
+                       slice_of(sql_display(&review->arena, name.schema, name.name)));
+    buf_printf(&review->script, " is then %s: %s.\n",
+               move->before != NULL ? "cloned again" : "created if it is missing, and cloned",
+               move->needs_clone);
+}
+
+static bool write_script(struct review *review, struct follow *follow, struct error *err)
+{
+    struct alter_script script;
+
+    for (size_t i = 0; i < follow->moves.count; i++) {
+        if (!look_ahead(review, &follow->moves.items[i], err)) {
+            return false;
+        }
+    }
+    follow->terms.cloning = true;
+    if (!alter_write(follow->endpoints[0], &follow->terms, &follow->moves, &script, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < script.count; i++) {
+        buf_printf(&review->script, "%s;\n", script.statements[i].sql);
+    }
+    for (size_t i = 0; i < follow->moves.count; i++) {
+        if (follow->moves.items[i].needs_clone != NULL) {
+            add_clone_note(review, &follow->moves.items[i]);
+        }
+    }
+    return true;
+}
+
+static bool open_review(struct review *review, struct error *err)
+{
+    struct queue_options queue = queue_options_of(review->source);
+    struct queue_extent extent;
+    struct problems problems = {0};
+
+    review->path = arena_printf(&review->arena, "%s/reorganize.sql", review->source->directory);
+    ends_open(&review->ends, review->source, &problems);
+    if (!review->ends.has_endpoints) {
+        *err = problems.items[problems.count - 1];
+    }
+    problems_free(&problems);
+
+    struct follow follow = {
+        .terms = {.config = review->source, .arena = &review->arena},
+        .endpoints = review->ends.endpoints,
+        .tables = &review->tables,
+        .definitions = &review->definitions,
+    };
+
+    return review->ends.has_endpoints &&
+           queue_inspect(&queue, &extent, &review->definitions, err) &&
+           ledger_read_tables(follow.endpoints[0], review->source, &review->arena, &review->tables,
+                              err) &&
+           follow_find(&follow, err) && write_script(review, &follow, err);
+}
+
+static bool redefine(struct review *review, struct error *err)
+{
+    if (review->script.length == 0) {
+        (void)printf("-- The target has nothing to follow.\n");
+        return file_remove(review->path, err);
+    }
+    if (!file_replace(review->path, buf_slice(&review->script), err)) {
+        return false;
+    }
+    (void)printf("%s-- This is also in %s. \"penstock reorganize\" runs it.\n",
+                 buf_text(&review->script), review->path);
+    return true;
+}
+
+/* Nothing runs that the operator has not seen, if they have asked to see it. */
+static bool check_reviewed(const struct review *review, struct error *err)
+{
+    struct buf reviewed = {0};
+    struct error absent;
+    bool same = review->script.length == 0 ||
+                !file_load(review->path, MAX_SCRIPT_BYTES, &reviewed, &absent) ||
+                slice_equal(buf_slice(&reviewed), buf_slice(&review->script));
+
+    buf_free(&reviewed);
+    if (!same) {
+        error_set(err, ERROR_USAGE, "%s is not the script that the target needs now", review->path);
+        error_hint(err,
+                   "A table has changed since, or the file has been edited. Run any statements "
+                   "of your own on the target, and then \"penstock redefine\" again.");
+    }
+    return same;
+}
+
+static bool approve(struct review *review, struct error *err)
+{
+    if (!check_reviewed(review, err) ||
+        !ledger_approve(review->ends.endpoints[0], review->source,
+                        table_set_last(&review->definitions), err)) {
+        return false;
+    }
+    (void)fputs(buf_text(&review->script), stdout);
+    return file_remove(review->path, err);
+}
+
+static enum exit_status resume(const struct invocation *call, const char *source)
+{
+    struct invocation resumption = *call;
+    struct control *control = NULL;
+    struct error err;
+
+    if (!control_connect(&control, &err)) {
+        return command_fail(&err);
+    }
+    if (control == NULL) {
+        (void)printf("The changes are made at the next \"penstock start\" or \"penstock run\".\n");
+        return EXIT_DONE;
+    }
+    control_close(control);
+    resumption.source = source;
+    resumption.operands = (char *const[]){(char[]){"resume"}, NULL};
+    return command_import.run(&resumption);
+}
+
+static enum exit_status run_review(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    struct review review = {.source = config != NULL ? command_one_source(call, config) : NULL};
+    bool approves = call->command == &command_reorganize;
+    enum exit_status status = EXIT_USAGE;
+    struct error err;
+
+    if (review.source != NULL) {
+        status = open_review(&review, &err) && (approves ? approve : redefine)(&review, &err)
+                     ? EXIT_DONE
+                     : command_fail(&err);
+    }
+    ends_close(&review.ends);
+    if (approves && status == EXIT_DONE) {
+        status = resume(call, review.source->name);
+    }
+    table_set_free(&review.definitions);
+    table_set_free(&review.present);
+    buf_free(&review.script);
+    arena_free(&review.arena);
+    config_free(config);
+    return status;
+}
+
+const struct command command_redefine = {
+    .name = "redefine",
+    .summary = "Writes the SQL for the source's changed tables",
+    .description =
+        "Prints the statements that the target needs in order to follow the schema "
+        "changes in the queue, and names the tables that need a new clone. It writes the "
+        "same to data/NAME/reorganize.sql, and changes nothing on the target.",
+    .takes_source = true,
+    .run = run_review,
+};
+
+const struct command command_reorganize = {
+    .name = "reorganize",
+    .summary = "Runs that SQL and resumes import",
+    .description = "Allows all the schema changes in the queue, under import.on_schema_change = "
+                   "stop. Import resumes, and makes each at its place. It refuses if the script "
+                   "that \"penstock redefine\" wrote is out of date.",
+    .takes_source = true,
+    .run = run_review,
+};

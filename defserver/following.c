@@ -1,0 +1,109 @@
+/*
+ * The plan gets only the definitions that the target has followed, so that import ends its run at
+ * the next one. A member of a sync group cannot end a run where it likes, and follows all at once.
+ */
+#include "defserver/following.h"
+
+#include "common/sql.h"
+#include "plan/follow.h"
+#include "queue/source.h"
+
+static bool in_sync_group(const struct targets *targets)
+{
+    return targets->config->import.sync_group[0] != '\0';
+}
+
+static bool load_definitions(struct targets *targets, struct error *err)
+{
+    struct queue_options queue = queue_options_of(targets->config);
+    struct table_set *definitions = &targets->definitions;
+
+    if (!queue_load_tables(&queue, definitions, err)) {
+        return false;
+    }
+    while (!in_sync_group(targets) && definitions->count > 0) {
+        const struct table_def *last = definitions->tables[definitions->count - 1];
+
+        if (last->since <= targets->earliest.done + 1) {
+            break;
+        }
+        *ARENA_PUSH(&targets->arena, targets->upcoming.names, targets->upcoming.count) = last->name;
+        *ARENA_PUSH(&targets->arena, targets->upcoming.names, targets->upcoming.count) = last->root;
+        table_set_cut(definitions, last->id - 1);
+    }
+    return true;
+}
+
+static bool show_tables(struct targets *targets, struct board_source *board, struct error *err)
+{
+    if (!ledger_read_tables(targets->connections[0], targets->config, &targets->arena,
+                            &targets->tables, err)) {
+        return false;
+    }
+    targets_show(targets, board);
+    return true;
+}
+
+static bool check_allowed(struct targets *targets, const struct follow *follow,
+                          struct board_source *board, struct error *err)
+{
+    const struct table_def *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < follow->moves.count; i++) {
+        const struct move *move = &follow->moves.items[i];
+
+        if (follow_matters(move) && move->after->id > follow->layouts.approved) {
+            first = count++ == 0 ? move->after : first;
+            if (!ledger_halt_table(targets->connections[0], targets->config, move->after, err)) {
+                return false;
+            }
+        }
+    }
+    if (first == NULL || !show_tables(targets, board, err)) {
+        return first == NULL;
+    }
+    error_set(err, ERROR_OPERATOR,
+              "table %s has changed on the source, and needs to be reorganized",
+              sql_display(&targets->arena, first->name.schema, first->name.name));
+    if (count > 1) {
+        error_detail(err, "and %zu more: \"penstock status\" lists them all", count - 1);
+    }
+    return error_hint(err, "\"penstock redefine\" writes the SQL for review, and \"penstock "
+                           "reorganize\" runs it and resumes import.");
+}
+
+bool following_catch_up(struct targets *targets, struct board_source *board, bool *marked,
+                        struct error *err)
+{
+    struct follow follow = {
+        .terms = {.config = targets->config, .arena = &targets->arena},
+        .endpoints = targets->connections,
+        .tables = &targets->tables,
+        .definitions = &targets->definitions,
+    };
+    bool stops = targets->config->import.on_schema_change == SCHEMA_CHANGE_STOP;
+
+    *marked = false;
+    if (!load_definitions(targets, err)) {
+        return false;
+    }
+    while (follow_find(&follow, err)) {
+        if (follow.moves.count == 0) {
+            follow_lift(follow.terms.def, &follow.layouts, &targets->definitions);
+            return true;
+        }
+        if ((stops && !check_allowed(targets, &follow, board, err)) ||
+            !follow_apply(&follow, !in_sync_group(targets), err) ||
+            !show_tables(targets, board, err)) {
+            return false;
+        }
+        for (size_t i = 0; i < follow.moves.count; i++) {
+            *marked |= follow.moves.items[i].needs_clone != NULL;
+        }
+        if (*marked) {
+            return true;
+        }
+    }
+    return false;
+}

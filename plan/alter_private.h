@@ -1,0 +1,35 @@
+/* Shared by the files that implement alter.h. */
+#ifndef PLAN_ALTER_PRIVATE_H
+#define PLAN_ALTER_PRIVATE_H
+
+#include "plan/alter.h"
+
+struct alter {
+    struct pg *pg;
+    const struct alter_terms *terms;
+    struct arena *arena;
+    struct lookup claimed; /* by other streams */
+    struct lookup renamed; /* a table's quoted name after the script, by its present name */
+    struct lookup written; /* the statements so far: relatives ask for the same ones */
+    struct lookup labels;  /* by type and label: those that the target has by then */
+    struct alter_script phases[ALTER_PHASE_COUNT];
+    struct move *move; /* the one at hand */
+};
+
+/* The target's table for the move at hand. */
+struct subject {
+    struct table_name name; /* as it is now */
+    bool is_own;            /* otherwise it is the root, and holds the rows of all partitions */
+    bool is_partition;
+    bool leaves_parent;
+};
+
+/* alter.c */
+void alter_add(struct alter *alter, enum alter_phase phase, const char *sql_table, const char *sql);
+const char *alter_table_name(const struct alter *alter, struct table_name present);
+
+/* alter_columns.c and alter_labels.c */
+bool alter_columns(struct alter *alter, const struct subject *subject, struct error *err);
+bool alter_labels(struct alter *alter, bool may_create, struct error *err);
+
+#endif

@@ -1,0 +1,183 @@
+/* Tells what has changed between two definitions of a table, and whether that is harmless. */
+#include "plan/move.h"
+
+#include "common/sql.h"
+#include "plan/types.h"
+
+bool move_retypes(const struct column_def *before, const struct column_def *after)
+{
+    return before->type_oid != after->type_oid || before->type_modifier != after->type_modifier ||
+           strcmp(before->sql_collate, after->sql_collate) != 0;
+}
+
+bool move_keeps_values(const struct column_def *before, const struct column_def *after)
+{
+    struct base_type from = before->base;
+    struct base_type to = after->base;
+    bool same = before->type_oid == after->type_oid ||
+                (strcmp(from.name, to.name) == 0 && strcmp(from.schema, to.schema) == 0) ||
+                (types_among(from, " text varchar ") && types_among(to, " text varchar "));
+
+    return same && from.is_array == to.is_array && strcmp(before->parts, after->parts) == 0;
+}
+
+static bool changes_unsent(const struct table_def *before, const struct table_def *after)
+{
+    bool same = before->unsent_count == after->unsent_count;
+
+    for (size_t i = 0; same && i < after->unsent_count; i++) {
+        same = strcmp(before->unsent[i].name, after->unsent[i].name) == 0;
+    }
+    return !same;
+}
+
+bool move_changes_columns(const struct table_def *before, const struct table_def *after)
+{
+    bool same = before->column_count == after->column_count;
+
+    for (size_t i = 0; same && i < after->column_count; i++) {
+        const struct column_def *old = &before->columns[i];
+        const struct column_def *new = &after->columns[i];
+
+        same = old->number == new->number &&strcmp(old->name, new->name) == 0 &&
+               !move_retypes(old, new);
+    }
+    return !same || changes_unsent(before, after);
+}
+
+static bool key_is_within(const struct table_def *table, const struct table_def *other)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        const struct column_def *twin =
+            column->key_position != 0 ? table_column_numbered(other, column->number) : column;
+
+        if (twin == NULL || twin->key_position != column->key_position) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool move_changes_key(const struct table_def *before, const struct table_def *after)
+{
+    return !key_is_within(before, after) || !key_is_within(after, before);
+}
+
+bool move_changes_place(const struct table_def *before, const struct table_def *after)
+{
+    if (after->dropped) {
+        return !before->dropped && before->parent.relation != 0;
+    }
+    return before->parent.relation != after->parent.relation ||
+           (after->parent.relation != 0 &&
+            strcmp(before->parent.sql_bound, after->parent.sql_bound) != 0);
+}
+
+const struct label_def *move_find_label(const struct table_def *table, uint32_t oid)
+{
+    for (size_t i = 0; i < table->label_count; i++) {
+        if (table->labels[i].oid == oid) {
+            return &table->labels[i];
+        }
+    }
+    return NULL;
+}
+
+static bool renames_label(const struct table_def *before, const struct table_def *after)
+{
+    for (size_t i = 0; i < after->label_count; i++) {
+        const struct label_def *old = move_find_label(before, after->labels[i].oid);
+
+        if (old != NULL && strcmp(old->label, after->labels[i].label) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_loaded(const struct def_load *load, const char *column)
+{
+    for (; load != NULL; load = load->next) {
+        bool named = load->item_count == 0;
+
+        for (size_t i = 0; !named && i < load->item_count; i++) {
+            named = strcmp(load->items[i].field.text, column) == 0;
+        }
+        if (named) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A load goes by names, and nothing alters its target. */
+static const char *judge_column(const struct def_load *loads, const struct table_def *before,
+                                const struct column_def *column)
+{
+    const struct column_def *old = table_column_numbered(before, column->number);
+    const struct column_def *namesake = table_column_named(before, column->name);
+
+    if (old != NULL && !move_keeps_values(old, column)) {
+        return "a column has another type";
+    }
+    if (old == NULL && column->number <= before->last_number) {
+        return "a column is no longer generated";
+    }
+    if (is_loaded(loads, column->name) &&
+        (namesake != old || (old == NULL && column->sql_missing[0] != '\0'))) {
+        return "a load takes a column that is new";
+    }
+    return NULL;
+}
+
+const char *move_judge(const struct import_def *def, const struct table_layout *layout,
+                       const struct table_def *after)
+{
+    const struct table_def *before = &layout->table;
+    const struct def_load *loads = import_def_loads(def, after);
+    const char *reason = NULL;
+
+    if (after->dropped || import_def_treatment(def, after) == TREATMENT_IGNORED) {
+        return NULL;
+    }
+    if (!after->exact) {
+        return after->doubt > layout->copied_at ? "its layout cannot be traced through the changes"
+                                                : NULL;
+    }
+    if (after->doubt > layout->copied_at && after->doubt != before->doubt &&
+        after->file != before->file) {
+        return "its rows may have been rewritten";
+    }
+    if (move_changes_key(before, after)) {
+        return "it has another primary key";
+    }
+    if (changes_unsent(before, after) || renames_label(before, after)) {
+        return "a generated column or an enum's label has changed";
+    }
+    if (move_changes_place(before, after) && loads != import_def_loads(def, before)) {
+        return "other loads apply to it";
+    }
+    for (size_t i = 0; reason == NULL && i < after->column_count; i++) {
+        reason = judge_column(loads, before, &after->columns[i]);
+    }
+    return reason;
+}
+
+bool move_check_loads(const struct import_def *def, const struct move *move, struct error *err)
+{
+    const struct def_load *load = move->before != NULL ? import_def_loads(def, move->before) : NULL;
+    struct table_name name = move->after->name;
+    struct arena arena = {0};
+
+    if (load == NULL || move->after->dropped || import_def_loads(def, move->after) != NULL) {
+        return true;
+    }
+    error_set(err, ERROR_OPERATOR,
+              "after a change on the source, the load no longer covers table %s",
+              sql_display(&arena, name.schema, name.name));
+    error_hint(err, "It has been renamed or detached. Name it in a load statement, and run "
+                    "\"penstock import resume\".");
+    arena_free(&arena);
+    return import_def_locate(def, load->source.at, err);
+}

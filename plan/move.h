@@ -1,0 +1,42 @@
+/* A move takes one table of the target from one definition of its source table to a later one. */
+#ifndef PLAN_MOVE_H
+#define PLAN_MOVE_H
+
+#include "defs/import_def.h"
+#include "plan/ledger_layouts.h"
+
+struct move {
+    const struct table_def *before; /* NULL for a new table */
+    const struct table_def *after;
+    source_pos copied_at;
+    const char *needs_clone; /* why altering the target is not enough; or NULL */
+    bool halted;             /* the table is in TABLE_NEEDS_REORGANIZE */
+    bool inherited;          /* the table is dropped, and a new one takes over its target */
+    bool alters;             /* the last script for it has statements that import needs */
+};
+
+struct moves {
+    size_t count;
+    struct move *items;
+};
+
+/* These compare the definitions alone. Columns are the same if their numbers are. */
+bool move_changes_columns(const struct table_def *before, const struct table_def *after);
+bool move_changes_key(const struct table_def *before, const struct table_def *after);
+bool move_changes_place(const struct table_def *before, const struct table_def *after);
+bool move_retypes(const struct column_def *before, const struct column_def *after);
+
+/* Without a rewrite, which a definition's doubt tells of, every value still reads the same. */
+bool move_keeps_values(const struct column_def *before, const struct column_def *after);
+
+/* NULL if there is none. */
+const struct label_def *move_find_label(const struct table_def *table, uint32_t oid);
+
+/* Why the rows that the target has will not do for the later definition; NULL if they will. */
+const char *move_judge(const struct import_def *def, const struct table_layout *layout,
+                       const struct table_def *after);
+
+/* Fails if the move would take the table away from under its load statements. */
+bool move_check_loads(const struct import_def *def, const struct move *move, struct error *err);
+
+#endif
