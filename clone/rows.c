@@ -288,15 +288,10 @@ static bool sift_some(struct stream *stream, struct slice lines, size_t *length,
     }
 }
 
-/* A line without data is the end. */
-static bool sift_line(struct stream *stream, struct slice line, struct error *err)
+static bool sift_bundle(struct stream *stream, struct error *err)
 {
     size_t length = 0;
 
-    buf_add(&stream->bundle, line.data, line.length);
-    if (line.data != NULL && stream->bundle.length < BUNDLE_BYTES) {
-        return true;
-    }
     for (struct slice left = buf_slice(&stream->bundle); left.length > 0;
          left = after(left, length)) {
         if (!sift_some(stream, left, &length, err)) {
@@ -312,8 +307,11 @@ static bool pass_line(struct stream *stream, struct slice line, struct error *er
     if (stream->direct != NULL) {
         return sink_add_bytes(stream->direct, line, err);
     }
-    return stream->shipment.discards != NULL ? sift_line(stream, line, err)
-                                             : map_line(stream, line, err);
+    if (stream->shipment.discards == NULL) {
+        return map_line(stream, line, err);
+    }
+    buf_add(&stream->bundle, line.data, line.length);
+    return stream->bundle.length < BUNDLE_BYTES || sift_bundle(stream, err);
 }
 
 static bool pump(struct stream *stream, struct error *err)
@@ -324,7 +322,7 @@ static bool pump(struct stream *stream, struct error *err)
     for (uint64_t lines = 0; pg_copy_get(stream->links->source, &line, err);) {
         if (line.data == NULL) {
             shown->rows_copied += lines - (stream->form == SINK_BINARY); /* its trailer is no row */
-            return stream->shipment.discards == NULL || sift_line(stream, line, err);
+            return stream->shipment.discards == NULL || sift_bundle(stream, err);
         }
         if (++lines > ROWS_PER_UPDATE) {
             shown->rows_copied += ROWS_PER_UPDATE;
