@@ -4,6 +4,7 @@
 #   RUNS=N         how many runs each median is taken from; by default 3
 #   SCALE=X        a factor for all row and change counts; by default 1
 #   PG_BINDIR=DIR  the PostgreSQL for both servers
+#   INIT_OPTIONS=  more options for "penstock init", such as '--set trace.level=off'
 #   OUTPUT=PATH    writes PATH.md and PATH.svg; by default results in the build directory
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c))

@@ -91,7 +91,8 @@ static struct starting_point prepare_penstock(struct stage *stage, const char *n
 
     copy_database(stage, stage->built_in.name);
     point.replica->target_conninfo = target_conninfo;
-    replica_init(point.replica, fixture_printf("--no-clone %s", options));
+    replica_init(point.replica,
+                 fixture_printf("--no-clone %s %s", options, fixture_setting("INIT_OPTIONS", "")));
     if (mapping != NULL) {
         scratch_write(fixture_printf("%s/sources/main.def", point.replica->directory),
                       scratch_read(workload_file(mapping, "def")));
