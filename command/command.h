@@ -34,7 +34,8 @@ struct command {
     bool takes_source;                    /* -s applies */
     bool creates_directory;               /* is run outside the working directory, with no config */
     bool needs_no_directory;
-    bool reads_only; /* and so stays out of the command log */
+    bool reads_only;            /* and so stays out of the command log */
+    const char *reading_action; /* the first operand with which it does; may be NULL */
     enum exit_status (*run)(const struct invocation *call);
 };
 

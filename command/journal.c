@@ -3,6 +3,7 @@
 
 #include <pwd.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "command/arguments.h"
@@ -95,9 +96,17 @@ static void write_entry(const char *directory, const char *command, int status)
     arena_free(&arena);
 }
 
+static bool only_reads(const struct invocation *call)
+{
+    const char *action = call->command->reading_action;
+
+    return call->command->reads_only ||
+           (action != NULL && strcasecmp(call->operands[0], action) == 0);
+}
+
 enum exit_status journal_run(const struct invocation *call)
 {
-    if (call->command->reads_only) {
+    if (only_reads(call)) {
         return call->command->run(call);
     }
     struct buf command = {0};

@@ -147,5 +147,6 @@ const struct command command_unimported = {
         "needs to be running.",
     .options = options,
     .takes_source = true,
+    .reading_action = "list",
     .run = unimported,
 };

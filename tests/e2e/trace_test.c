@@ -124,6 +124,8 @@ static void commands_and_failures_are_logged_with_the_trace_off(void)
     replica_try(replica, "status --json");
     ASSERT_CONTAINS(replica->output, "\"id\":\"import.failed/23505\"");
     ASSERT_CONTAINS(replica_log(replica), "] import.failed/23505: ");
+    replica_do(replica, "unimported list");
+    replica_do(replica, "unimported retry");
     replica_do(replica, "stop");
     ASSERT_INT(replica_try(replica, "run --once"), 4);
 
@@ -134,7 +136,9 @@ static void commands_and_failures_are_logged_with_the_trace_off(void)
     ASSERT_CONTAINS(log, " exit 2: event (hidden)\n");
     ASSERT_CONTAINS(log, " began: run --once\n");
     ASSERT_CONTAINS(log, " exit 4: run\n");
+    ASSERT_CONTAINS(log, " exit 0: unimported retry\n");
     CU_ASSERT_PTR_NULL(strstr(log, "status"));
+    CU_ASSERT_PTR_NULL(strstr(log, "unimported list"));
     CU_ASSERT_PTR_NULL(strstr(replica_log(replica), "hunter2"));
 }
 
