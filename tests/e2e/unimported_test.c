@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/support/replica.h"
+#include "tests/support/definitions.h"
 #include "tests/support/test.h"
 
 #define SKIPPED "sources/0/import/skipped"
@@ -57,24 +57,14 @@ static const char *await_failure(struct replica *replica, const char *part)
     return replica->errors;
 }
 
-static void set_import(struct replica *replica, const char *line)
-{
-    const char *path = path_in(replica, "sources/main.ini");
-    const char *text = scratch_read(path);
-    const char *heading = strstr(text, "\n[import]\n");
-
-    REQUIRE(heading != NULL);
-    scratch_write(path, fixture_printf("%.*s\n[import]\n%s%s", (int)(heading - text), text, line,
-                                       heading + strlen("\n[import]")));
-}
-
 /* Does what the message says, and nothing else. */
 static void follow(struct replica *replica, const char *message)
 {
     if (strstr(message, "On the target, run: ") != NULL) {
         db_run(replica->target, "%s", between(message, "On the target, run: ", "\n"));
     } else {
-        set_import(replica, between(message, "put \"", "\" under [import] in sources/main.ini"));
+        definitions_set(replica, "import",
+                        between(message, "put \"", "\" under [import] in sources/main.ini"));
     }
     replica_do(replica, between(message, "Then run \"penstock ", "\""));
     replica_converge(replica);
@@ -253,6 +243,11 @@ static void limits_and_full_files_stop_import(void)
     replica_do(replica, "wait");
     replica_do(replica, "unimported list");
     ASSERT_INT(count_of(replica->output, ", skipped: public.loose"), 2);
+
+    definitions_set(replica, "import", "max_discards = 2");
+    replica_do(replica, "import resume");
+    db_run(replica->source, "INSERT INTO k VALUES (21, 100)");
+    await_failure(replica, "import.max_discards allows only 2");
 }
 
 static void many_skips_are_recorded_once_across_kills(void)
@@ -330,6 +325,11 @@ static void locks_are_retried_and_then_reported(void)
     db_run(blocker, "BEGIN; SELECT FROM k FOR UPDATE");
     db_run(replica->source, "UPDATE k SET v = 1");
     await_failure(replica, "import.lock_retries");
+    definitions_set(replica, "import", "lock_timeout = 1h");
+    definitions_set(replica, "import", "statement_timeout = 100ms");
+    (void)replica_try(replica, "import resume");
+    await_failure(replica, "statement timeout");
+    definitions_set(replica, "import", "statement_timeout = 1min");
     db_run(blocker, "COMMIT");
     replica_do(replica, "import resume");
     replica_converge(replica);
