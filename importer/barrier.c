@@ -121,10 +121,7 @@ bool barrier_lift(struct import *import)
     if (after == TXN_UNLIMITED || after > import->end_after || !all_have_arrived(import, after)) {
         return false;
     }
-    if (import->reset_counts_after != 0 && import->reset_counts_after <= after) {
-        import->reset_counts_after = 0;
-        progress_reset_counts(import);
-    }
+    progress_reset_counts(import, after);
     if (import->barrier == BARRIER_MERGE) {
         merge_lanes(import, after);
     }

@@ -182,6 +182,8 @@ bool barrier_run_is_over(const struct import *import);
 /* progress.c */
 void progress_publish(const struct import *import);
 void progress_count(const struct lane *lane, struct tally tally);
-void progress_reset_counts(const struct import *import);
+
+/* Does so if an event up to this transaction has asked for it. */
+void progress_reset_counts(struct import *import, txn_number reached);
 
 #endif

@@ -180,6 +180,9 @@ static void take_answer(struct lane *lane, uint64_t skipped)
     progress_count(
         lane, (struct tally){flight->tally.transactions, flight->tally.changes, lane->skipped});
     lane->skipped = 0;
+    if (lane->import->in_sync_group) { /* whose events raise no barrier */
+        progress_reset_counts(lane->import, flight->to.done);
+    }
     if (lane->duty == DUTY_ALL_SENT && lane->in_flight == 0) {
         barrier_rejoin(lane);
     }

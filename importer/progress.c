@@ -105,10 +105,14 @@ void progress_count(const struct lane *lane, struct tally tally)
     board->lanes[lane->index].commits++;
 }
 
-void progress_reset_counts(const struct import *import)
+void progress_reset_counts(struct import *import, txn_number reached)
 {
     struct board_progress *board = &import->process->source->progress;
 
+    if (import->reset_counts_after == 0 || import->reset_counts_after > reached) {
+        return;
+    }
+    import->reset_counts_after = 0;
     board->changes = 0;
     board->transactions = 0;
     board->commits = 0;
