@@ -39,7 +39,7 @@ enum message_kind {
     MESSAGE_ROLLED_BACK,
 
     /* From the master to a sync manager. */
-    MESSAGE_MEMBER, /* source, and a channel to that source's importer */
+    MESSAGE_MEMBER, /* source, twice: with a channel to its importer, then with its bundle */
 };
 
 enum import_request {

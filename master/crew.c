@@ -58,9 +58,10 @@ void crew_spawn(struct source *source, enum role role, uint32_t lane, int channe
         if (host != NULL && host->board->pids[ROLE_SYNC_MANAGER] == 0) {
             forget_sync_manager(host);
         } else if (host != NULL) {
-            channel_send_fd(host->sync_channel,
-                            (struct message){.kind = MESSAGE_MEMBER, .source = source->index},
-                            channel);
+            struct message member = {.kind = MESSAGE_MEMBER, .source = source->index};
+
+            channel_send_fd(host->sync_channel, member, channel);
+            channel_send_fd(host->sync_channel, member, source->in_use->fd);
         }
     }
 }

@@ -19,8 +19,9 @@
 
 struct member {
     struct sql_lane lane;
-    uint32_t source; /* on the board */
-    bool arrived;    /* at its sync event */
+    struct config *config; /* as its importer has read it, or their plans would differ */
+    uint32_t source;       /* on the board */
+    bool arrived;          /* at its sync event */
 };
 
 struct sync_manager {
@@ -31,7 +32,9 @@ struct sync_manager {
     struct member *members[MAX_SOURCES];
     size_t member_count;
     struct session *session;
-    bool replica_role; /* of that */
+    struct config *session_config; /* that of the member who began to run first */
+    const char *conninfo;          /* of the session */
+    bool replica_role;             /* likewise */
     bool in_transaction;
     struct arena arena;
 };
@@ -41,10 +44,31 @@ static const struct source_config *source_at(const struct sync_manager *self, ui
     return config_source(self->config, self->process->board->sources[index].name);
 }
 
-static void free_member(struct member *member)
+static void free_member(const struct sync_manager *self, struct member *member)
 {
     sql_lane_free(&member->lane);
+    if (member->config != self->session_config) {
+        config_free(member->config);
+    }
     free(member);
+}
+
+/* The master has checked the definitions, so only its death makes this return NULL. */
+static struct config *receive_config(int master)
+{
+    struct message message;
+    struct enclosure enclosure;
+    struct region bundle = region_of(-1);
+    struct problems problems = {0};
+    struct config *config = NULL;
+
+    if (channel_receive(master, &message, &enclosure) &&
+        region_open_whole(&bundle, enclosure.fd, &enclosure.error)) {
+        config = config_parse(region_slice(&bundle), &problems);
+    }
+    region_close(&bundle);
+    problems_free(&problems);
+    return config;
 }
 
 static bool admit(struct sync_manager *self)
@@ -55,9 +79,16 @@ static bool admit(struct sync_manager *self)
     if (!channel_receive(self->process->channel, &message, &enclosure)) {
         return false;
     }
-    struct member *member = NEW(struct member, 1);
+    struct config *config = receive_config(self->process->channel);
 
-    member->lane = sql_lane_of(source_at(self, message.source), 0, enclosure.fd);
+    if (config == NULL) {
+        return false;
+    }
+    struct member *member = NEW(struct member, 1);
+    const char *name = self->process->board->sources[message.source].name;
+
+    member->lane = sql_lane_of(config_source(config, name), 0, enclosure.fd);
+    member->config = config;
     member->source = message.source;
     self->members[self->member_count++] = member;
     return true;
@@ -82,9 +113,24 @@ static bool end_leftovers(struct sync_manager *self, const struct source_config 
     return ended;
 }
 
-static bool start_run(struct sync_manager *self, struct sql_lane *lane, int fd, struct error *err)
+/* A commit that does not wait for a member could take half of one of its transactions along. */
+static bool check_expected(const struct sync_manager *self, uint32_t source, struct error *err)
 {
-    if (!sql_lane_open_run(lane, fd, err)) {
+    for (size_t i = 0; i < self->group_size; i++) {
+        if (self->group[i] == source) {
+            return true;
+        }
+    }
+    error_set(err, ERROR_OPERATOR, "it cannot join a sync group that is running");
+    return error_hint(err, "Run \"penstock stop\" and \"penstock start\".");
+}
+
+static bool start_run(struct sync_manager *self, struct member *member, int fd, struct error *err)
+{
+    struct sql_lane *lane = &member->lane;
+    const char *conninfo = config_endpoint_options(lane->config, 0).conninfo;
+
+    if (!sql_lane_open_run(lane, fd, err) || !check_expected(self, member->source, err)) {
         return false;
     }
     if (self->session == NULL) {
@@ -92,7 +138,11 @@ static bool start_run(struct sync_manager *self, struct sql_lane *lane, int fd, 
             return false;
         }
         self->session = sql_lane_new_session(lane, &self->arena);
+        self->session_config = member->config;
+        self->conninfo = conninfo;
         self->replica_role = lane->run.plan->replica_role;
+    } else if (strcmp(conninfo, self->conninfo) != 0) {
+        return error_set(err, ERROR_RETRY, "another member still has the old target.connection");
     } else if (lane->run.plan->replica_role != self->replica_role) {
         return error_set(err, ERROR_RETRY, "the right to set session_replication_role has changed");
     }
@@ -188,7 +238,7 @@ static bool dismiss(struct sync_manager *self, size_t index)
     if (self->in_transaction) {
         return false;
     }
-    free_member(self->members[index]);
+    free_member(self, self->members[index]);
     self->members[index] = self->members[--self->member_count];
     return self->member_count > 0;
 }
@@ -206,7 +256,7 @@ static bool serve(struct sync_manager *self, struct member *member)
         sql_lane_add_slot(&member->lane, enclosure.fd);
         return true;
     }
-    if (message.kind == MESSAGE_RUN && !start_run(self, &member->lane, enclosure.fd, &err)) {
+    if (message.kind == MESSAGE_RUN && !start_run(self, member, enclosure.fd, &err)) {
         sql_lane_report(&member->lane, &err);
         return false;
     }
@@ -263,7 +313,8 @@ void sync_manager_run(const struct process *process, const struct config *config
     }
     session_free(self.session);
     for (size_t i = 0; i < self.member_count; i++) {
-        free_member(self.members[i]);
+        free_member(&self, self.members[i]);
     }
+    config_free(self.session_config);
     arena_free(&self.arena);
 }

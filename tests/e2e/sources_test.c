@@ -96,6 +96,33 @@ static void no_command_hangs_on_a_silent_member(void)
     ASSERT_CONTAINS(replica->errors, "has no code in events.sync");
 }
 
+static void skips_and_resets_take_effect_with_the_commit_of_the_group(void)
+{
+    struct replica *replica = replica_create();
+    struct db *other = start_group(replica);
+
+    db_run(replica->target, "ALTER TABLE a ADD CONSTRAINT not_3 CHECK (id <> 3);"
+                            "ALTER TABLE b ADD CONSTRAINT not_2 CHECK (id <> 2)");
+    definitions_set(replica, "import", "skip_errors = 23514");
+    definitions_set(replica, "events", "reset_counts = 6");
+    replica_do(replica, "import resume -s main");
+    insert_and_sync(replica, replica->source, 3);
+    insert_and_sync(replica, other, 3);
+    replica_await_status(replica, "sources/1/import/state", "failed");
+    ASSERT_TEXT(db_text(replica->target, counts), "1|1");
+    ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM penstock.skips"), 0);
+    replica_do(replica, "unimported skip -s other");
+    expect_one_commit(replica, 3);
+    ASSERT_TEXT(replica_status(replica, "sources/0/import/skipped"), "1");
+    ASSERT_TEXT(replica_status(replica, "sources/1/import/skipped"), "1");
+    ASSERT_TEXT(replica_status(replica, "sources/0/import/changes"), "2");
+
+    replica_do(replica, "event 6 -s main");
+    insert_and_sync(replica, replica->source, 0);
+    insert_and_sync(replica, other, 0);
+    replica_await_status(replica, "sources/0/import/changes", "0");
+}
+
 static void the_session_of_a_dead_sync_manager_is_ended(void)
 {
     struct replica *replica = replica_create();
@@ -148,5 +175,6 @@ static void one_of_sixteen_sources_fails_alone(void)
 
 TEST_SUITE(TEST(a_sync_group_commits_together_whatever_is_killed),
            TEST(no_command_hangs_on_a_silent_member),
+           TEST(skips_and_resets_take_effect_with_the_commit_of_the_group),
            TEST(the_session_of_a_dead_sync_manager_is_ended),
            TEST(one_of_sixteen_sources_fails_alone))
