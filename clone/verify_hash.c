@@ -15,9 +15,12 @@
 enum {
     MODULUS = 4093, /* a bucket's number is a remainder, of either sign */
     BUCKETS = 2 * MODULUS,
-    PAGES_PER_WORKER = 512, /* at least */
-    MAX_HASHED_COLUMNS = MAX_COLUMNS / 2,
+    PAGES_PER_WORKER = 512,   /* at least */
+    MAX_HASHED_COLUMNS = 800, /* each nests the expression one level deeper */
 };
+
+/* Gives each column a seed that is far from the others. */
+#define SEED_STEP UINT64_C(0x9E3779B97F4A7C15)
 
 struct bucket {
     uint64_t rows;
@@ -41,24 +44,44 @@ static struct pg *connection(const struct side *side, const struct links *worker
     return side->is_source ? worker->source : worker->targets[side->database];
 }
 
-static bool is_type(struct base_type type, const char *name)
-{
-    return !type.is_array && strcmp(type.schema, "pg_catalog") == 0 && strcmp(type.name, name) == 0;
-}
+/* What stands around a value; a seed and a parenthesis follow. */
+struct hasher {
+    const char *type;
+    const char *before;
+    const char *after;
+};
 
-/* Their equal values are the same in every way, and hash alike in all versions: hash partitions
- * depend on that. */
-static bool hashes_as_it_is(struct base_type type)
-{
-    static const char *const types[] = {"int2", "int4", "bool",      "bytea",      "date",
-                                        "time", "uuid", "timestamp", "timestamptz"};
+/*
+ * Hash partitions depend on these functions, so all versions agree on them. An integer is passed as
+ * the seed, where all its 64 bits count. Other types go by their text.
+ */
+static const struct hasher hashers[] = {
+    {"int2", "hashint4extended(0, ", " #"},
+    {"int4", "hashint4extended(0, ", " #"},
+    {"int8", "hashint4extended(0, ", " #"},
+    {"bool", "hashint4extended(", "::bool::int,"},
+    {"uuid", "uuid_hash_extended(", ","},
+    {"time", "time_hash_extended(", ","},
+    {"timestamp", "timestamp_hash_extended(", ","},
+    {"timestamptz", "hash_array_extended(ARRAY[", "],"},
+    {"date", "hash_array_extended(ARRAY[", "],"},
+    {"bytea", "hash_array_extended(ARRAY[", "],"},
+    {"float4", "hash_array_extended(ARRAY[float8send(", ")],"},
+    {"float8", "hash_array_extended(ARRAY[float8send(", ")],"},
+};
 
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (is_type(type, types[i])) {
-            return true;
+/* textsend yields the connection's encoding, which is the same at both ends. */
+static struct hasher hasher_for(struct base_type type, bool recodes)
+{
+    bool is_plain = !type.is_array && strcmp(type.schema, "pg_catalog") == 0;
+
+    for (size_t i = 0; is_plain && i < COUNT_OF(hashers); i++) {
+        if (strcmp(type.name, hashers[i].type) == 0) {
+            return hashers[i];
         }
     }
-    return false;
+    return recodes ? (struct hasher){NULL, "hash_array_extended(ARRAY[textsend(", "::text)],"}
+                   : (struct hasher){NULL, "hashtextextended(", "::text COLLATE \"C\","};
 }
 
 /* The column's value, in the target's type wherever the source is sure to know that. */
@@ -82,42 +105,31 @@ static const char *value_of(struct comparison *comparison, const struct side *si
                         column->form == FORM_TEXT ? "::text" : "", column->sql_type);
 }
 
-static void add_field(struct comparison *comparison, const struct side *side, size_t index,
-                      struct buf *sql)
+static const char *encoding_of(const struct pg *pg)
 {
-    struct base_type type = comparison->load->columns[index].base;
-    const char *value = value_of(comparison, side, index);
-    const char *encoding = comparison->plan->config->encoding;
-    PGconn *raw = pg_raw(connection(side, comparison->workers));
-
-    if (hashes_as_it_is(type)) {
-        buf_add_text(sql, value);
-    } else if (is_type(type, "int8")) { /* its hash alone would fold the halves together */
-        buf_printf(sql, "%s, %s >> 32", value, value);
-    } else if (is_type(type, "float4") || is_type(type, "float8")) {
-        buf_printf(sql, "float8send(%s)", value);
-    } else if (strcmp(PQparameterStatus(raw, "server_encoding"), encoding) == 0) {
-        buf_printf(sql, "%s::text COLLATE \"C\"", value);
-    } else {
-        buf_printf(sql, "convert_to(%s::text, %s)", value,
-                   sql_literal(&comparison->arena, encoding));
-    }
+    return PQparameterStatus(pg_raw(pg), "server_encoding");
 }
 
 /* Of the columns with these indexes; with NULL, of the first ones. */
 static const char *hash_of(struct comparison *comparison, const struct side *side,
                            const uint16_t *indexes, size_t count)
 {
-    struct buf fields = {0};
+    const struct links *worker = comparison->workers;
+    bool recodes =
+        strcmp(encoding_of(worker->source), encoding_of(worker->targets[side->database])) != 0;
+    struct buf terms = {0};
 
     for (size_t i = 0; i < count; i++) {
-        buf_add_text(&fields, i > 0 ? ", " : "");
-        add_field(comparison, side, indexes != NULL ? indexes[i] : i, &fields);
-    }
-    const char *sql =
-        arena_printf(&comparison->arena, "hash_record_extended(ROW(%s), 1)", buf_text(&fields));
+        size_t index = indexes != NULL ? indexes[i] : i;
+        struct hasher hasher = hasher_for(comparison->load->columns[index].base, recodes);
+        int64_t seed = (int64_t)((i + 1) * SEED_STEP >> 1);
 
-    buf_free(&fields);
+        buf_printf(&terms, "%scoalesce(%s%s%s %" PRId64 "), %" PRId64 ")", i > 0 ? " # " : "",
+                   hasher.before, value_of(comparison, side, index), hasher.after, seed, seed);
+    }
+    const char *sql = arena_printf(&comparison->arena, "(%s)", count > 0 ? buf_text(&terms) : "0");
+
+    buf_free(&terms);
     return sql;
 }
 
@@ -134,8 +146,7 @@ static void write_expressions(struct comparison *comparison, struct side *side)
         spread = hash_of(comparison, side, load->key, load->key_count);
     }
     side->bucket_sql = arena_printf(arena, "coalesce(%s %% %d, 0)", spread, MODULUS);
-    /* A record's hash is linear in its fields' hashes, and would miss values swapped between rows.
-     */
+    /* Mixed once more, or values swapped between rows might leave the sum as it was. */
     side->hash_sql = arena_printf(arena, "hashint4extended(0, %s)", hash);
 }
 
@@ -242,11 +253,13 @@ bool comparison_hash(struct comparison *comparison, struct error *err)
 {
     const struct plan_load *load = comparison->load;
     struct table_name name = load->source->name;
+    size_t database = comparison->plan->lanes[load->lanes[0]].database;
     struct side source = {.is_source = true,
+                          .database = database,
                           .table = sql_qualified(&comparison->arena, name.schema, name.name),
                           .from = "ONLY ",
                           .scope = "true"};
-    struct side target = {.database = comparison->plan->lanes[load->lanes[0]].database,
+    struct side target = {.database = database,
                           .table = load->target->sql_name,
                           .from = comparison_only(load),
                           .scope = comparison_scope(load)};
@@ -254,8 +267,7 @@ bool comparison_hash(struct comparison *comparison, struct error *err)
         load->verbatim && comparison->alone && load->column_count <= MAX_HASHED_COLUMNS;
 
     for (size_t i = 1; i < load->lane_count; i++) {
-        is_mirror =
-            is_mirror && comparison->plan->lanes[load->lanes[i]].database == target.database;
+        is_mirror = is_mirror && comparison->plan->lanes[load->lanes[i]].database == database;
     }
     return !is_mirror ||
            (prepare_side(comparison, &source, err) && prepare_side(comparison, &target, err) &&
