@@ -1,5 +1,7 @@
 /* Times the clone of a large table, and a verify that finds one changed value, both under load. */
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "tests/support/replica.h"
