@@ -104,6 +104,10 @@ static bool add_line(struct suppression *list, struct arena *arena, struct slice
     char statement[MAX_STATEMENT_BYTES + 1];
     size_t length = 0;
 
+    /* Where lines end in CR alone, one comment would hide all the rest. */
+    if (line.length > 0 && memchr(line.data, '\r', line.length - 1) != NULL) {
+        return false;
+    }
     for (; length < line.length && !begins_comment(line, length); length++) {
         if (length == MAX_STATEMENT_BYTES || line.data[length] == '\0') {
             return false;

@@ -54,6 +54,7 @@ static void bad_lines_are_located(void)
         "through",
         "through 0x1/2",
         "skip 1.1",
+        "1.1 # why\r1.2",
         "change 1.1 1.2",
         "99999999999999999999999.1",
         "1.4294967296",
