@@ -15,15 +15,10 @@ bool load_reaches(const struct plan *plan, const struct plan_load *load, size_t 
     return false;
 }
 
-static const char *only(const struct plan_target *target)
-{
-    return target->partitioned ? "" : "ONLY ";
-}
-
 static bool find_rows(struct pg *pg, const struct plan_load *load, bool *found, struct error *err)
 {
     char *sql =
-        memory_printf("SELECT FROM %s%s WHERE %s LIMIT 1", only(load->target),
+        memory_printf("SELECT FROM %s%s WHERE %s LIMIT 1", plan_only(load->target),
                       load->target->sql_name, load->sql_scope != NULL ? load->sql_scope : "true");
     PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
     bool answered = result != NULL;
@@ -41,7 +36,7 @@ static bool run_purge(struct pg *pg, const struct purge_step *steps, size_t coun
     for (const struct purge_step *step = steps; step < steps + count; step++) {
         const char *sql = step->sql != NULL
                               ? step->sql
-                              : arena_printf(arena, "DELETE FROM %s%s", only(step->target),
+                              : arena_printf(arena, "DELETE FROM %s%s", plan_only(step->target),
                                              step->target->sql_name);
 
         if (!pg_run(pg, sql, PG_NO_PARAMS, err)) {

@@ -30,7 +30,7 @@ struct comparison {
 
 static inline const char *comparison_only(const struct plan_load *load)
 {
-    return load->target->partitioned ? "" : "ONLY ";
+    return plan_only(load->target);
 }
 
 static inline const char *comparison_scope(const struct plan_load *load)

@@ -140,8 +140,8 @@ static const char *undo_statements(struct copy *copy, size_t endpoint, const cha
 
         if (load_reaches(copy->round.plan, load, endpoint) &&
             (copy->clearance != CLEAR_ALL || load->mode == LOAD_HISTORY)) {
-            buf_printf(&sql, "DELETE FROM %s%s WHERE xmin = '%s';",
-                       load->target->partitioned ? "" : "ONLY ", load->target->sql_name, xid);
+            buf_printf(&sql, "DELETE FROM %s%s WHERE xmin = '%s';", plan_only(load->target),
+                       load->target->sql_name, xid);
         }
     }
     const char *kept = arena_text(&copy->arena, buf_text(&sql));

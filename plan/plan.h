@@ -39,6 +39,12 @@ enum column_form {
     FORM_INT8,
 };
 
+/* What goes before the table's name, to leave its inheritors out but not its partitions. */
+static inline const char *plan_only(const struct plan_target *target)
+{
+    return target->partitioned ? "" : "ONLY ";
+}
+
 /* A target column that a load fills or matches on. */
 struct plan_column {
     const char *name;

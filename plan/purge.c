@@ -26,7 +26,7 @@ static int compare_targets(const void *left, const void *right)
 static const char *write_statement(const struct purge *purge, const struct plan_load *load,
                                    const char *scope)
 {
-    const char *only = load->target->partitioned ? "" : "ONLY ";
+    const char *only = plan_only(load->target);
 
     if (load->mode != LOAD_SOFT_DELETE) {
         return arena_printf(purge->arena, "DELETE FROM %s%s WHERE %s", only, load->target->sql_name,

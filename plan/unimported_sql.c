@@ -47,7 +47,7 @@ static void add_literal(struct buf *sql, struct value value)
 
 static void add_table(struct buf *sql, const char *lead, const struct plan_target *target)
 {
-    buf_printf(sql, "%s%s%s", lead, target->partitioned ? "" : "ONLY ", target->sql_name);
+    buf_printf(sql, "%s%s%s", lead, plan_only(target), target->sql_name);
 }
 
 static void add_comparison(struct buf *sql, const struct plan_column *column, struct value value)

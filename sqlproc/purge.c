@@ -24,7 +24,7 @@ static const char may_truncate[] =
 
 static void add_table(struct buf *sql, const struct plan_target *target)
 {
-    buf_printf(sql, "%s%s", target->partitioned ? "" : "ONLY ", target->sql_name);
+    buf_printf(sql, "%s%s", plan_only(target), target->sql_name);
 }
 
 static void write_block(struct buf *block, const struct purge_step *steps, size_t step_count)

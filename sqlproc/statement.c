@@ -55,7 +55,7 @@ static void add_table(const struct writer *w)
 {
     const struct plan_target *target = w->load->target;
 
-    buf_printf(w->sql, "%s%s AS t", target->partitioned ? "" : "ONLY ", target->sql_name);
+    buf_printf(w->sql, "%s%s AS t", plan_only(target), target->sql_name);
 }
 
 /* In a select list, unnest hands its elements on one by one; in FROM it would store them first. */
