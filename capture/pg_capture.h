@@ -115,11 +115,11 @@ bool pg_watch_source(struct capture *capture, bool *complete, struct error *err)
 
 /* pg_schema.c. The first three are for pgoutput_sink. */
 
-const struct table_def *pg_schema_define(void *capture, const struct table_def *sent,
+const struct table_def *pg_schema_define(void *context, const struct table_def *sent,
                                          struct error *err);
-const struct table_def *pg_schema_review(void *capture, const struct table_def *table,
+const struct table_def *pg_schema_review(void *context, const struct table_def *table,
                                          struct error *err);
-bool pg_schema_admit_marker(void *capture, struct error *err);
+bool pg_schema_admit_marker(void *context, struct error *err);
 
 /* For the timer: watches the source, and sees to it that what has changed comes into the queue. */
 bool pg_schema_watch(struct capture *capture, struct error *err);

@@ -6,15 +6,14 @@ static const char *const changes[] = {
     "ALTER TABLE %1$s ADD %2$s integer DEFAULT 7",
     "ALTER TABLE %1$s ADD %2$s numeric(9, 2) NOT NULL DEFAULT 0.5",
     "ALTER TABLE %1$s ADD %2$s integer DEFAULT random() * 100",
-    "ALTER TABLE %1$s ADD %3$s numeric(9, 2) DEFAULT 1; UPDATE %1$s SET %3$s = 2 WHERE random() < "
-    "0.1",
+    "ALTER TABLE %1$s ADD %3$s integer; UPDATE %1$s SET %3$s = 2 WHERE random() < 0.1",
     "ALTER TABLE %1$s ALTER %2$s SET DEFAULT 9",
     "ALTER TABLE %1$s ALTER %2$s DROP NOT NULL",
     "ALTER TABLE %1$s DROP %2$s",
     "ALTER TABLE %1$s DROP %2$s, ADD %2$s integer",
     "ALTER TABLE %1$s RENAME %2$s TO %3$s",
-    "ALTER TABLE %1$s RENAME %2$s TO spare; ALTER TABLE %1$s RENAME %3$s TO %2$s;"
-    " ALTER TABLE %1$s RENAME spare TO %3$s",
+    ("ALTER TABLE %1$s RENAME %2$s TO spare; ALTER TABLE %1$s RENAME %3$s TO %2$s;"
+     " ALTER TABLE %1$s RENAME spare TO %3$s"),
     "ALTER TABLE %1$s ALTER %2$s TYPE numeric(12, 2)",
     "ALTER TABLE %1$s ALTER %2$s TYPE integer USING %2$s + 1",
     "UPDATE %1$s SET %2$s = random() * 100 WHERE random() < 0.1",
