@@ -2,6 +2,7 @@
 #
 #   MINUTES=N  for how long; 0 plays one seed
 #   SEED=N     the first seed; by default the time
+#   SCHEMA_CHANGES=off  keeps the schema as it is on odd seeds too
 
 DIFFERENTIAL := $(BUILD)/tests/e2e/differential_test
 DIFFERENTIAL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/differential/*.c))

@@ -5,6 +5,7 @@
 
 #include "tests/e2e/differential/groups.h"
 #include "tests/e2e/differential/session.h"
+#include "tests/support/fixture.h"
 
 struct author {
     struct trial *trial;
@@ -174,6 +175,9 @@ struct trial *trial_generate(uint64_t seed)
     struct author author = {trial, &rng, schema};
 
     schema->alter_percent = seed % 2 == 1 ? dice_between(&rng, 1, 8) : 0;
+    if (strcmp(fixture_setting("SCHEMA_CHANGES", "on"), "off") == 0) {
+        schema->alter_percent = 0;
+    }
     trial->seed = seed;
     add_written(&author, STEP_SCHEMA, write_schema);
     add_written(&author, STEP_SESSION, session_add_filling);
