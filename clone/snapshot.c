@@ -13,8 +13,12 @@
 #include "common/log.h"
 #include "common/sql.h"
 
+#define NO_SLOT_SQLSTATE "53400"
+
 enum {
-    QUIET_WAIT_MS = 1000
+    QUIET_WAIT_MS = 1000,
+    SLOT_ATTEMPTS = 30,
+    SLOT_RETRY_MS = 100,
 };
 
 static void add_begin(struct buf *sql, const char *snapshot_name)
@@ -57,6 +61,23 @@ static PGresult *create_slot(struct pg *walsender, struct pg *source, struct err
     return pg_finish(walsender, err);
 }
 
+/* Another snapshot may have the last slot for a moment. For longer, only the operator can help. */
+static PGresult *await_slot(struct pg *walsender, struct pg *source, struct error *err)
+{
+    for (int attempt = 0; attempt < SLOT_ATTEMPTS; attempt++) {
+        PGresult *slot = create_slot(walsender, source, err);
+
+        if (slot != NULL || !error_is_sqlstate(err, NO_SLOT_SQLSTATE)) {
+            return slot;
+        }
+        clock_sleep_ms(SLOT_RETRY_MS);
+    }
+    err->kind = ERROR_OPERATOR;
+    error_hint(err, "A snapshot needs one more slot for a moment. Drop an unused one, or raise "
+                    "max_replication_slots. For a clone, then run \"penstock import resume\".");
+    return NULL;
+}
+
 static bool take_over(struct pg *source, const PGresult *slot, struct arena *arena,
                       struct snapshot *snapshot, struct error *err)
 {
@@ -89,15 +110,11 @@ bool snapshot_take(struct links *links, struct arena *arena, struct snapshot *sn
 
     struct pg *source = links_source(links, err);
     struct pg *walsender = source != NULL ? pg_connect(&options, err) : NULL;
-    PGresult *slot = walsender != NULL ? create_slot(walsender, source, err) : NULL;
+    PGresult *slot = walsender != NULL ? await_slot(walsender, source, err) : NULL;
     bool taken = slot != NULL && take_over(source, slot, arena, snapshot, err);
 
     PQclear(slot);
     pg_close(walsender);
-    if (!taken && error_is_sqlstate(err, "53400")) {
-        error_hint(err, "A snapshot needs one more slot for a moment. Drop an unused one, or raise "
-                        "max_replication_slots.");
-    }
     return taken || error_context(err, "could not take a snapshot of the source");
 }
 

@@ -71,6 +71,9 @@ static bool release_tables(struct defserver *self, struct targets *targets, stru
     if (census.to_release == 0 || crew_has_cloner(&self->crew)) {
         return true;
     }
+    if (!targets_begin_edition(targets, err)) {
+        return false;
+    }
     if (census.is_passed) {
         log_info("import goes back for the changes that the cloned tables have missed");
         if (!targets_rewind(targets, census.since, err)) {
@@ -123,7 +126,8 @@ bool cloning_begin(struct defserver *self, struct targets *targets, bool *may_ru
 {
     bool level = targets->earliest.done == targets->latest;
 
-    if (level && !(release_tables(self, targets, err) && hold_tables(self, targets, err))) {
+    if (!targets_check_editions(targets, err) ||
+        (level && !(release_tables(self, targets, err) && hold_tables(self, targets, err)))) {
         return false;
     }
     self->place = targets->earliest;

@@ -130,14 +130,21 @@ static bool store_lanes(struct targets *targets, const struct plan *plan, size_t
                         struct error *err)
 {
     struct ledger_lane lanes[MAX_LANES];
-    struct ledger_progress progress = {.known = true, .layout = plan->layout, .lanes = lanes};
+    struct ledger_progress progress = {.known = true,
+                                       .layout = plan->layout,
+                                       .lanes = lanes,
+                                       .edition = targets->progress[0].edition_required};
 
     for (size_t lane = 0; lane < plan->lane_count; lane++) {
         if (plan->lanes[lane].database == database) {
             lanes[progress.lane_count++] = (struct ledger_lane){(uint32_t)lane, targets->earliest};
         }
     }
-    return ledger_write_progress(targets->connections[database], targets->config, &progress,
+    /* A database that gets its first lanes joins the present edition. */
+    return (targets->progress[database].edition == progress.edition ||
+            ledger_write_editions(targets->connections[database], targets->config, &progress,
+                                  err)) &&
+           ledger_write_progress(targets->connections[database], targets->config, &progress,
                                  targets->earliest.done, err);
 }
 

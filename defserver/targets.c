@@ -179,6 +179,45 @@ void targets_show(const struct targets *targets, struct board_source *board)
     show_tables(&targets->tables, board); /* last, so that no state goes with a stale position */
 }
 
+/* While tables are held, targets_begin_edition may have been cut short. */
+bool targets_check_editions(const struct targets *targets, struct error *err)
+{
+    int64_t required = targets->progress[0].edition_required;
+    int64_t allowed = required;
+
+    for (size_t i = 0; i < targets->tables.count; i++) {
+        allowed = targets->tables.tables[i].held ? required + 1 : allowed;
+    }
+    for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
+        const struct ledger_progress *progress = &targets->progress[endpoint];
+
+        if (progress->lane_count > 0 &&
+            (progress->edition < required || progress->edition > allowed)) {
+            error_set(
+                err, ERROR_OPERATOR, "the %s was restored from before the last clone",
+                targets->config->endpoints[progress->edition < required ? endpoint : 0].label);
+            return error_hint(err, "The queue cannot make up for that. Restore a later state, or "
+                                   "copy everything again with\n"
+                                   "\"penstock init --force --replace\".");
+        }
+    }
+    return true;
+}
+
+bool targets_begin_edition(struct targets *targets, struct error *err)
+{
+    struct ledger_progress next = {.edition = targets->progress[0].edition_required + 1};
+
+    for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
+        if (targets->progress[endpoint].known &&
+            !ledger_write_editions(targets->connections[endpoint], targets->config, &next, err)) {
+            return false;
+        }
+    }
+    next.edition_required = targets->progress[0].edition_required = next.edition;
+    return ledger_write_editions(targets->connections[0], targets->config, &next, err);
+}
+
 /* If this is cut short, the lanes that have gone back catch up again, finding nothing to import. */
 bool targets_rewind(struct targets *targets, struct queue_place place, struct error *err)
 {

@@ -27,6 +27,12 @@ void targets_close(struct targets *targets);
 /* Puts the tables and the progress on the board. No importer may be at work. */
 void targets_show(const struct targets *targets, struct board_source *board);
 
+/* Refuses databases of which one lacks a clone, or a fixup, that another has seen. */
+bool targets_check_editions(const struct targets *targets, struct error *err);
+
+/* Before held tables are released: from now on, an older state of a database is refused. */
+bool targets_begin_edition(struct targets *targets, struct error *err);
+
 /* With the lanes level: moves them all back to an earlier place. */
 bool targets_rewind(struct targets *targets, struct queue_place place, struct error *err);
 

@@ -80,16 +80,31 @@ static const struct plan_table *table_to_take(struct lane *lane, const struct re
         barrier_end_run(lane->import, header->number - 1, RUN_OUTDATED);
         return NULL;
     }
-    if (header->commit_start < table->cloned_at) {
+    bool is_cloned = header->commit_start < table->cloned_at;
+
+    if (is_cloned && header->commit_start < table->history_from) {
         return NULL;
     }
     if (table->problem != NULL) {
         struct error err = *table->problem;
 
+        if (is_cloned) {
+            error_context(&err, "a history table would miss a change from before the new clone");
+            error_hint(&err, "Make the load fit this change and run \"penstock import resume\", or "
+                             "do without it: \"penstock unimported skip\".");
+        }
         refuse(lane, table->source, record, &err);
         return NULL;
     }
     return table;
+}
+
+/* No clone makes up for the changes that a history table has missed. */
+static bool is_due(const struct lane *lane, const struct plan_table *table,
+                   const struct plan_load *load)
+{
+    return lane->transaction.header.commit_start >=
+           (load->mode == LOAD_HISTORY ? table->history_from : table->cloned_at);
 }
 
 static void take_change(struct lane *lane, const struct record *record)
@@ -99,6 +114,9 @@ static void take_change(struct lane *lane, const struct record *record)
     for (size_t i = 0; table != NULL && i < table->load_count; i++) {
         const struct plan_load *load = table->loads[i];
 
+        if (!is_due(lane, table, load)) {
+            continue;
+        }
         if (load->lane_count > 1) {
             take_routed(lane, load, record);
         } else if (serves(lane, load->lanes[0])) {
@@ -119,6 +137,9 @@ static void take_purge(struct lane *lane, const struct record *record)
             const struct plan_load *load = table->loads[j];
             bool ours = false;
 
+            if (!is_due(lane, table, load)) {
+                continue;
+            }
             first_lane = first_lane != NULL ? first_lane : &load->lanes[0];
             for (size_t k = 0; k < load->lane_count; k++) {
                 ours = ours || serves(lane, load->lanes[k]);

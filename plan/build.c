@@ -103,6 +103,14 @@ static void refuse_inexact(const struct builder *builder, struct plan_table *tab
     }
 }
 
+static bool has_history(const struct def_load *statement)
+{
+    while (statement != NULL && statement->mode != LOAD_HISTORY) {
+        statement = statement->next;
+    }
+    return statement != NULL;
+}
+
 static void add_tables(struct builder *builder)
 {
     struct plan *plan = builder->plan;
@@ -117,6 +125,9 @@ static void add_tables(struct builder *builder)
         table->newest = table_set_newest(&plan->definitions, source->relation) == source;
         table->tracked = builder->survey.tables[i].tracked;
         table->cloned_at = builder->survey.tables[i].cloned_at;
+        table->history_from = has_history(import_def_loads(builder->def, source))
+                                  ? builder->survey.tables[i].history_from
+                                  : SOURCE_POS_NEVER;
         plan->by_id[source->id] = table;
         if (!source->exact && source->doubt != 0) {
             refuse_inexact(builder, table);

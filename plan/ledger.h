@@ -84,6 +84,10 @@ struct ledger_progress {
     const char *layout; /* "" until the first ledger_write_progress */
     size_t lane_count;
     struct ledger_lane *lanes;
+
+    /* ledger_write_progress ignores these two. */
+    int64_t edition;          /* the number of finished clones that this database has seen */
+    int64_t edition_required; /* on the main target: the number that all must have seen */
 };
 
 /* A database without the schema is not an error: the stream is just not known there. */
@@ -97,6 +101,10 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
 bool ledger_write_progress(struct pg *pg, const struct source_config *source,
                            const struct ledger_progress *progress, txn_number expected,
                            struct error *err);
+
+/* Stores the two editions, durably. */
+bool ledger_write_editions(struct pg *pg, const struct source_config *source,
+                           const struct ledger_progress *progress, struct error *err);
 
 /* Commits a write and waits for its flush, which makes every earlier commit durable too. */
 bool ledger_flush(struct pg *pg, const struct source_config *source, struct error *err);
@@ -112,6 +120,11 @@ struct ledger_table {
     uint32_t marks;     /* how often it has been marked for another clone */
     bool held;          /* import has left it out from "held_at" on, so the cloner may have it */
     struct queue_place held_at;
+
+    /* From its first mark on, its history tables go on from here, whatever its position and state.
+     */
+    bool history_apart;
+    source_pos history_from;
 };
 
 struct ledger_tables {
@@ -146,8 +159,9 @@ struct ledger_mark {
 /*
  * Puts tables in TABLE_CLONE, in the caller's transaction if there is one. From the next run on,
  * import skips their queued changes whatever their definitions, while the cloner replaces their
- * rows. "reshape" runs first in the transaction that does so, after that of any earlier mark that
- * is still owed: it finds the old rows, and readers wait for its locks until the new ones are in.
+ * rows; only history tables still get them. "reshape" runs first in the transaction that does so,
+ * after that of any earlier mark that is still owed: it finds the old rows, and readers wait for
+ * its locks until the new ones are in.
  */
 bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
                            const struct ledger_mark *marks, size_t count, struct error *err);

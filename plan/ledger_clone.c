@@ -25,7 +25,9 @@ static const char marking_sql[] =
     " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
     " ON CONFLICT (stream, relation) DO UPDATE SET state = 'clone', position = '0/0',"
     " schema_name = excluded.schema_name, table_name = excluded.table_name, reason = NULL,"
-    " marks = t.marks + 1";
+    " marks = t.marks + 1, history_from = coalesce(t.history_from, CASE WHEN"
+    "  t.held_transaction IS NULL AND (t.position <> '0/0' OR t.state = 'tracking') THEN "
+    "t.position END)";
 
 static bool write_to(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
 {
@@ -115,9 +117,13 @@ bool ledger_prepare_rewind(struct pg *pg, const struct source_config *source, so
         "  AND held_transaction IS NULL AND state NOT IN ('clone', 'load_failed') AND position < "
         "$2)"
         " UPDATE penstock.sources SET rewound_from = greatest(rewound_from, $2) WHERE stream = $1";
+    static const char history_sql[] =
+        "UPDATE penstock.tables SET history_from = $2 WHERE stream = $1 AND history_from < $2";
     bool succeeded =
         pg_run(pg, LEDGER_BEGIN_SQL, PG_NO_PARAMS, err) &&
-        pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text), err);
+        pg_run(pg, sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text), err) &&
+        pg_run(pg, history_sql, PG_PARAMS(ledger_key(source).text, pg_lsn_text(imported).text),
+               err);
 
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
 }

@@ -7,7 +7,7 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
                           struct ledger_progress *progress, struct error *err)
 {
     static const char sql[] =
-        "SELECT s.layout, p.lane, p.transaction, p.position, p.block"
+        "SELECT s.layout, p.lane, p.transaction, p.position, p.block, s.edition, s.edition_required"
         " FROM penstock.sources s LEFT JOIN penstock.progress p USING (stream)"
         " WHERE s.stream = $1 ORDER BY p.lane";
     PGresult *result = NULL;
@@ -21,6 +21,8 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
         .known = rows > 0,
         .layout = rows > 0 ? arena_text(arena, PQgetvalue(result, 0, 0)) : "",
         .lanes = ARENA_NEW(arena, struct ledger_lane, (size_t)rows),
+        .edition = rows > 0 ? pg_int(result, 0, 5) : 0,
+        .edition_required = rows > 0 ? pg_int(result, 0, 6) : 0,
     };
     for (int row = 0; row < rows && !PQgetisnull(result, row, 1); row++) {
         progress->lanes[progress->lane_count++] = (struct ledger_lane){
@@ -113,6 +115,21 @@ bool ledger_write_progress(struct pg *pg, const struct source_config *source,
                      insert_lanes(pg, source, progress, err);
 
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
+}
+
+bool ledger_write_editions(struct pg *pg, const struct source_config *source,
+                           const struct ledger_progress *progress, struct error *err)
+{
+    static const char sql[] =
+        "UPDATE penstock.sources SET edition = $2, edition_required = greatest(edition_required, "
+        "$3)"
+        " WHERE stream = $1 RETURNING set_config('synchronous_commit', 'on', true)";
+
+    return pg_run(pg, sql,
+                  PG_PARAMS(ledger_key(source).text, pg_int_text(progress->edition).text,
+                            pg_int_text(progress->edition_required).text),
+                  err) ||
+           ledger_fail(pg, "write to", err);
 }
 
 bool ledger_flush(struct pg *pg, const struct source_config *source, struct error *err)

@@ -47,7 +47,7 @@ bool ledger_read_tables(struct pg *pg, const struct source_config *source, struc
                         struct ledger_tables *tables, struct error *err)
 {
     static const char sql[] = "SELECT schema_name, table_name, relation, state, position, reason,"
-                              " marks, held_transaction, held_position, held_block"
+                              " marks, held_transaction, held_position, held_block, history_from"
                               " FROM penstock.tables WHERE stream = $1 ORDER BY 1, 2, 3";
     PGresult *result = NULL;
     bool succeeded = ledger_select(pg, source, sql, &result, err);
@@ -65,6 +65,8 @@ bool ledger_read_tables(struct pg *pg, const struct source_config *source, struc
             .held_at = {.done = (txn_number)pg_int(result, row, 7),
                         .position = pg_lsn(result, row, 8),
                         .block = (queue_pos)pg_int(result, row, 9)},
+            .history_apart = !PQgetisnull(result, row, 10),
+            .history_from = pg_lsn(result, row, 10),
         };
         succeeded = parse_state(PQgetvalue(result, row, 3), &tables->tables[row].state, err);
     }

@@ -96,6 +96,7 @@ struct plan_table {
     bool tracked;                /* the ledger lists it, and the layout has a place for it */
     bool awaits_creation;        /* see plan_await_creation */
     source_pos cloned_at;        /* transactions whose commit starts below this are in the copy */
+    source_pos history_from;     /* the same for LOAD_HISTORY; SOURCE_POS_NEVER if it has none */
     const struct error *problem; /* why its changes cannot be imported; NULL if they can */
     size_t load_count;           /* 0 if it is ignored, or has a problem */
     struct plan_load **loads;

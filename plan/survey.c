@@ -22,9 +22,11 @@ static void add_states(const struct survey_inputs *inputs, struct arena *arena, 
     for (size_t i = 0; i < definitions->count; i++) {
         const struct ledger_table *state =
             lookup_find(&states, "", pg_int_text(definitions->tables[i]->relation).text);
+        source_pos position = state != NULL ? state->position : unlisted_at;
 
         buf_add_u8(out, state != NULL || state_count == 0);
-        buf_add_u64(out, state != NULL ? state->position : unlisted_at);
+        buf_add_u64(out, position);
+        buf_add_u64(out, state != NULL && state->history_apart ? state->history_from : position);
     }
 }
 
@@ -211,6 +213,7 @@ bool survey_decode(struct slice bytes, struct plan *plan, struct arena *arena,
     for (size_t i = 0; i < plan->definitions.count; i++) {
         survey->tables[i].tracked = scan_u8(&scan) != 0;
         survey->tables[i].cloned_at = scan_u64(&scan);
+        survey->tables[i].history_from = scan_u64(&scan);
     }
     for (uint32_t left = scan_u32(&scan); left > 0 && !scan.failed; left--) {
         const char *schema = scan_string(&scan);

@@ -8,6 +8,7 @@
 struct surveyed_table {
     bool tracked; /* the ledger lists it, or lists nothing */
     source_pos cloned_at;
+    source_pos history_from;
 };
 
 struct surveyed_endpoint {

@@ -149,6 +149,78 @@ static void history_deleted_and_mingled_rows_are_kept_apart(void)
     ASSERT_TEXT(db_text(replica->target, "TABLE ab ORDER BY 1"), "1\n2");
 }
 
+static void a_history_table_gets_each_change_once(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "%s", tables);
+    db_run(replica->target, "CREATE TABLE keyless (n int, note text);"
+                            "CREATE TABLE past (LIKE keyless)");
+    replica_init(replica, "--identity-full");
+    scratch_write(fixture_printf("%s/sources/main.def", replica->directory),
+                  "load * from keyless to keyless load * from keyless to timestamp past");
+    replica_do(replica, "run --once");
+    db_run(replica->target, "%s; SELECT pg_advisory_lock(1)", gate);
+    db_run(replica->source, "INSERT INTO keyless VALUES (1, 'before')");
+    replica_do(replica, "clone keyless");
+    replica_do(replica, "start");
+    (void)await_gate(replica, 0);
+    db_run(replica->source, "INSERT INTO keyless VALUES (2, 'during'); UPDATE steady SET v = 1");
+    db_wait(replica->target, "SELECT min(v) = 1 FROM steady");
+    db_run(replica->target, "SELECT pg_advisory_unlock(1)");
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, "SELECT count(*) FROM keyless"), "101");
+    /* The first is there as a change, and as a row of the copy. */
+    ASSERT_TEXT(db_text(replica->target, "SELECT note FROM past WHERE note <> 'old' ORDER BY 1"),
+                "before\nbefore\nduring");
+}
+
+static void a_database_from_before_a_clone_is_refused(void)
+{
+    struct replica *replica = replica_create();
+    struct db *east = db_create(cluster_target());
+    const char *settings = fixture_printf("%s/sources/main.ini", replica->directory);
+    const char *backup = fixture_printf("%s_backup", east->name);
+    const char *table = "CREATE TABLE t (id int PRIMARY KEY)";
+
+    db_run(replica->source, "%s", table);
+    db_run(replica->target, "%s", table);
+    db_run(east, "%s", table);
+    replica_init(replica, "");
+
+    const char *plain = scratch_read(settings);
+
+    scratch_write(settings,
+                  fixture_printf("%s\n[endpoint east]\nconnection = %s\n", plain, east->conninfo));
+    scratch_write(fixture_printf("%s/sources/main.def", replica->directory),
+                  "group g by t having id < 4 in east other");
+    replica_do(replica, "run --once");
+    db_run(east, "CREATE DATABASE %s TEMPLATE %s", backup, east->name);
+    db_run(replica->source, "INSERT INTO t VALUES (1), (7)");
+    replica_do(replica, "clone t");
+    replica_do(replica, "run --once");
+    scratch_write(settings, fixture_printf("%s\n[endpoint east]\nconnection = %s dbname=%s\n",
+                                           plain, east->conninfo, backup));
+    ASSERT_INT(replica_try(replica, "run --once"), 4);
+    ASSERT_CONTAINS(replica->errors, "endpoint east was restored from before the last clone");
+}
+
+static void a_clone_without_a_free_slot_waits_for_the_operator(void)
+{
+    struct replica *replica = tracking_replica("");
+
+    db_run(replica->source, "SELECT pg_create_physical_replication_slot('filler' || n, false, true)"
+                            " FROM generate_series(1, current_setting('max_replication_slots')::int"
+                            "  - (SELECT count(*) FROM pg_replication_slots)) n");
+    replica_do(replica, "clone keyless");
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    ASSERT_CONTAINS(replica->errors, "max_replication_slots");
+    db_run(replica->source,
+           "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE temporary");
+    replica_do(replica, "import resume");
+    replica_converge(replica);
+}
+
 static void failed_tables_wait_while_the_others_go_on(void)
 {
     struct replica *replica = replica_create();
@@ -218,4 +290,7 @@ TEST_SUITE(TEST(the_others_track_while_one_is_cloned_and_killed),
            TEST(a_new_layout_comes_with_the_rows),
            TEST(tables_are_added_and_import_pauses_as_asked),
            TEST(history_deleted_and_mingled_rows_are_kept_apart),
+           TEST(a_history_table_gets_each_change_once),
+           TEST(a_database_from_before_a_clone_is_refused),
+           TEST(a_clone_without_a_free_slot_waits_for_the_operator),
            TEST(failed_tables_wait_while_the_others_go_on), TEST(a_table_in_parts_survives_a_kill))
