@@ -291,10 +291,11 @@ static void judge(struct pass *pass, struct verdict *verdict)
     if (definition == NULL) {
         verdict->outcome = OUTCOME_LEFT_OUT;
         remark(pass, verdict, "it has been dropped");
-    } else if (state == NULL || state->state != TABLE_TRACKING ||
-               state->position > pass->point->source.position) {
+    } else if (state == NULL || table_state_is_failed(state->state)) {
         verdict->outcome = OUTCOME_FAILED;
         remark(pass, verdict, "it is not tracking: see \"penstock status\"");
+    } else if (state->state != TABLE_TRACKING || state->position > pass->point->source.position) {
+        verdict->outcome = OUTCOME_PENDING;
     } else if (plan_table(pass->plan, definition->id)->problem != NULL) {
         remark_on_failure(pass, verdict, plan_table(pass->plan, definition->id)->problem);
     } else {

@@ -9,7 +9,7 @@ enum {
 };
 
 enum outcome {
-    OUTCOME_PENDING, /* also after a pass in which it was rewritten or locked */
+    OUTCOME_PENDING, /* also after a pass in which it was rewritten, locked or cloned */
     OUTCOME_EQUAL,
     OUTCOME_DIFFERENT,
     OUTCOME_REPAIRED,

@@ -1,6 +1,8 @@
 /* Mends the differences of one load in one database, in the transaction that found them. */
 #include "clone/comparison.h"
 
+#include <inttypes.h>
+
 #define AT_FOUND_SQL "t.tableoid = d.part AND t.ctid = d.found"
 
 /* Under LOAD_SOFT_DELETE, the last column. */
@@ -75,7 +77,8 @@ static void add_insert(struct buf *sql, const struct plan_load *load, const char
 
 /*
  * Locking the progress rows fails if import has moved since the snapshot, and keeps it from moving
- * before the commit. Rows are replaced where that loses nothing, since updates cannot swap values.
+ * before the commit. The table's row does the same for a new clone. Rows are replaced where that
+ * loses nothing, since updates cannot swap values.
  */
 bool comparison_repair(struct comparison *comparison, struct pg *pg, struct error *err)
 {
@@ -86,8 +89,10 @@ bool comparison_repair(struct comparison *comparison, struct pg *pg, struct erro
 
     buf_printf(&sql,
                "SELECT FROM penstock.progress WHERE stream = '%s' FOR SHARE;"
+               "SELECT FROM penstock.tables WHERE stream = '%s' AND relation = %" PRIu32
+               " FOR SHARE;"
                "SET LOCAL synchronous_commit = on; ANALYZE pg_temp.differences;%s",
-               ledger_key(plan->config).text,
+               ledger_key(plan->config).text, ledger_key(plan->config).text, load->source->relation,
                plan->replica_role ? "SET LOCAL session_replication_role = replica;" : "");
     add_removal(&sql, load, replaces ? "true" : "d.wanted IS NULL");
     if (!replaces) {

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "command/wait.h"
+
 enum {
     MAX_PASSES = 5
 };
@@ -34,23 +36,26 @@ static enum exit_status make_pass(struct verification *verification, struct cont
     return status;
 }
 
-static enum exit_status settle(struct verification *verification, struct control *control,
+/* Before another pass, a clone that has come in the way gets to its end. */
+static enum exit_status settle(const struct invocation *call, const struct config *config,
+                               struct verification *verification, struct control *control,
                                bool repair)
 {
     enum exit_status status = EXIT_DONE;
 
     for (int pass = 0; status == EXIT_DONE && pass < MAX_PASSES && has_pending(verification);
          pass++) {
-        status = make_pass(verification, control, repair);
+        status = pass > 0 && control != NULL ? wait_for_import(call, config) : EXIT_DONE;
+        status = status == EXIT_DONE ? make_pass(verification, control, repair) : status;
     }
     return status;
 }
 
 /* A repair holds import throughout, so it comes second and reads only the tables that need it. */
-static enum exit_status verify_source(const struct invocation *call,
+static enum exit_status verify_source(const struct invocation *call, const struct config *config,
                                       struct verification *verification, struct control *control)
 {
-    enum exit_status status = settle(verification, control, false);
+    enum exit_status status = settle(call, config, verification, control, false);
 
     if (status != EXIT_DONE || !invocation_flag(call, "repair")) {
         return status;
@@ -60,7 +65,7 @@ static enum exit_status verify_source(const struct invocation *call,
             verification->verdicts[i].outcome = OUTCOME_PENDING;
         }
     }
-    return settle(verification, control, true);
+    return settle(call, config, verification, control, true);
 }
 
 enum exit_status verify_sources(const struct invocation *call, const struct config *config,
@@ -77,7 +82,7 @@ enum exit_status verify_sources(const struct invocation *call, const struct conf
 
             verification->config = &config->sources[i];
             status = verify_choose(verification, call->operands, &err)
-                         ? verify_source(call, verification, control)
+                         ? verify_source(call, config, verification, control)
                          : command_fail(&err);
         }
     }

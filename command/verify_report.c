@@ -62,7 +62,9 @@ static void add_verdict(struct buf *out, const struct verdict *verdict)
         buf_add_char(out, '\n');
     }
     if (verdict->outcome == OUTCOME_PENDING) {
-        add_line(out, "  it was locked, truncated or rewritten at each attempt: try again later");
+        add_line(
+            out,
+            "  it was locked, truncated, rewritten or cloned at each attempt: try again later");
     }
     for (size_t i = 0; i < verdict->remark_count; i++) {
         buf_add_text(out, "  ");

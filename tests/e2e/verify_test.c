@@ -178,6 +178,28 @@ static void an_interruption_does_no_harm(void)
     ASSERT_CONTAINS(replica->errors, "penstock import resume");
 }
 
+static void a_repair_gives_way_to_a_clone(void)
+{
+    struct replica *replica = replica_create();
+    struct db *blocker = db_open(cluster_target(), replica->target->name);
+
+    db_run(replica->source,
+           "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b AS SELECT 1 AS id");
+    replica_start(replica, "--identity-full");
+    db_run(replica->target, "INSERT INTO a VALUES (9); DELETE FROM b");
+    db_run(blocker, "BEGIN; SELECT FROM a FOR UPDATE");
+
+    struct program *verify = replica_spawn(replica, "verify --repair");
+
+    db_wait(replica->target, lock_awaited);
+    replica_do(replica, "clone b");
+    db_wait(replica->target, "SELECT count(*) = 1 FROM b");
+    db_run(blocker, "COMMIT");
+    program_succeed(verify);
+    replica_converge(replica);
+}
+
 TEST_SUITE(TEST(there_is_no_false_alarm_under_load),
            TEST(every_kind_of_difference_is_found_and_mended),
-           TEST(mappings_and_endpoints_are_followed), TEST(an_interruption_does_no_harm))
+           TEST(mappings_and_endpoints_are_followed), TEST(an_interruption_does_no_harm),
+           TEST(a_repair_gives_way_to_a_clone))
