@@ -198,12 +198,16 @@ static bool begin_layout(struct targets *targets, struct run *run, struct slice 
     struct layout_choice layout = {in_sync_group ? METHOD_TRANSACTION : run->method, NULL};
     const char *earlier = stored_layout(targets);
 
-    if (!build_plan(targets, run, survey, layout, err) || !admit_databases(targets, survey, err) ||
+    if (!build_plan(targets, run, survey, layout, err)) {
+        return false;
+    }
+    bool is_stored = has_layout(targets, run->plan);
+
+    if (!admit_databases(targets, survey, err) ||
         (earlier != NULL && !homes_check(run->plan, earlier, targets->connections, err))) {
         return false;
     }
-    if (has_layout(targets, run->plan) &&
-        find_places(targets, run->plan, run->places) == SIZE_MAX) {
+    if (is_stored && find_places(targets, run->plan, run->places) == SIZE_MAX) {
         return true;
     }
     for (size_t lane = 0; lane < run->plan->lane_count; lane++) {
