@@ -51,6 +51,29 @@ static enum exit_status settle(const struct invocation *call, const struct confi
     return status;
 }
 
+/* Not every column can be written, so a table counts as repaired only once it is seen to be equal.
+ */
+static enum exit_status confirm_repairs(const struct invocation *call, const struct config *config,
+                                        struct verification *verification, struct control *control)
+{
+    struct verdict *before = ARENA_NEW(&verification->arena, struct verdict, verification->count);
+
+    for (size_t i = 0; i < verification->count; i++) {
+        before[i] = verification->verdicts[i];
+        if (before[i].outcome == OUTCOME_REPAIRED) {
+            verification->verdicts[i].outcome = OUTCOME_PENDING;
+        }
+    }
+    enum exit_status status = settle(call, config, verification, control, false);
+
+    for (size_t i = 0; i < verification->count; i++) {
+        if (verification->verdicts[i].outcome == OUTCOME_EQUAL) {
+            verification->verdicts[i] = before[i];
+        }
+    }
+    return status;
+}
+
 /* A repair holds import throughout, so it comes second and reads only the tables that need it. */
 static enum exit_status verify_source(const struct invocation *call, const struct config *config,
                                       struct verification *verification, struct control *control)
@@ -65,7 +88,8 @@ static enum exit_status verify_source(const struct invocation *call, const struc
             verification->verdicts[i].outcome = OUTCOME_PENDING;
         }
     }
-    return settle(call, config, verification, control, true);
+    status = settle(call, config, verification, control, true);
+    return status == EXIT_DONE ? confirm_repairs(call, config, verification, control) : status;
 }
 
 enum exit_status verify_sources(const struct invocation *call, const struct config *config,

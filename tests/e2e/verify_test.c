@@ -199,7 +199,22 @@ static void a_repair_gives_way_to_a_clone(void)
     replica_converge(replica);
 }
 
-TEST_SUITE(TEST(there_is_no_false_alarm_under_load),
+static void a_repair_that_cannot_succeed_says_so(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source,
+           "CREATE TABLE t (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY);"
+           "INSERT INTO t VALUES (1)");
+    db_run(replica->target,
+           "CREATE TABLE t (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY, own text)");
+    replica_start(replica, "");
+    db_run(replica->target, "ALTER TABLE t ALTER n RESTART 50; UPDATE t SET n = DEFAULT");
+    ASSERT_INT(replica_try(replica, "verify --repair"), 1);
+    ASSERT_CONTAINS(replica->output, "1 different");
+}
+
+TEST_SUITE(TEST(a_repair_that_cannot_succeed_says_so), TEST(there_is_no_false_alarm_under_load),
            TEST(every_kind_of_difference_is_found_and_mended),
            TEST(mappings_and_endpoints_are_followed), TEST(an_interruption_does_no_harm),
            TEST(a_repair_gives_way_to_a_clone))
