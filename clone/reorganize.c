@@ -105,8 +105,7 @@ static void take_name(struct reorganization *self, size_t move_index, struct loo
     } else if (state->dropped) {
         bool has_heir = move->before == NULL;
 
-        state->name.name = arena_printf(arena, "dropped_%u", relation);
-        state->root = state->name;
+        move_retire(state, arena);
         lookup_add(retired, arena, "", pg_int_text(relation).text, state);
         if (has_heir) {
             move->before = as_predecessor(&holder->table, move->after, arena);
@@ -204,12 +203,12 @@ static bool update_rows(struct reorganization *self, struct pg *pg, struct error
         const struct move *move = &self->moves.items[i];
         const struct table_def *table = move->after;
 
-        if (move->before == NULL || table->dropped) {
+        if (table->dropped) {
             continue;
         }
-        if (layouts_find(&self->layouts, table->relation) == NULL) {
+        if (move->before != NULL && layouts_find(&self->layouts, table->relation) == NULL) {
             done = mark_again(self, pg, table, NULL, err);
-        } else if (!table_name_equal(move->before->name, table->name)) {
+        } else if (!table_name_equal(row_of(self, table->relation)->name, table->name)) {
             row_of(self, table->relation)->name = table->name;
             done = ledger_update_table(pg, self->round->config, table, err);
         }
@@ -235,6 +234,24 @@ static bool run_script(void *context, struct pg *pg, bool is_main,
             done = mark_again(self, pg, table, alter_guarded(statement, true, arena), err);
         } else {
             done = alter_run(pg, statement, replaces, err);
+        }
+    }
+    return done;
+}
+
+/* The steps that an earlier round has left for a table name it and its columns as they were. */
+static bool finish_outdated(struct reorganization *self, struct error *err)
+{
+    bool done = true;
+
+    for (size_t i = 0; done && i < self->moves.count; i++) {
+        const struct table_def *before = self->moves.items[i].before;
+        const struct table_def *after = self->moves.items[i].after;
+
+        if (before != NULL &&
+            (after->dropped || !table_name_equal(before->name, after->name) ||
+             move_changes_columns(before, after) || move_changes_key(before, after))) {
+            done = steps_run_early(self->round, after->relation, err);
         }
     }
     return done;
@@ -286,7 +303,8 @@ bool reorganize_tables(struct round *round, bool *incomplete, struct error *err)
         return ledger_mark_for_clone(round->target, round->config, self.marks, self.mark_count,
                                      err);
     }
-    return alter_databases(round->links.targets, &self.terms, &self.moves, run_script, &self,
+    return finish_outdated(&self, err) && names_vacate(round, &self.moves, &self.holders, err) &&
+           alter_databases(round->links.targets, &self.terms, &self.moves, run_script, &self,
                            err) &&
            ledger_read_steps(round->target, round->config, &round->arena, &round->steps, err);
 }

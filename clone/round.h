@@ -11,6 +11,7 @@
 #include "clone/links.h"
 #include "clone/snapshot.h"
 #include "common/file.h"
+#include "plan/move.h"
 #include "plan/plan.h"
 
 struct step_list {
@@ -84,6 +85,13 @@ struct plan *round_plan(const struct round *round, struct links *links, struct e
  */
 bool reorganize_tables(struct round *round, bool *incomplete, struct error *err);
 
+/*
+ * names.c: renames the indexes and sequences of the target's tables in "holders", a set by name, if
+ * a table that is new among the moves brings one of the same name.
+ */
+bool names_vacate(struct round *round, const struct moves *moves, const struct lookup *holders,
+                  struct error *err);
+
 /* schema.c: stores, and adds to the round, the steps that make what the target lacks. */
 bool schema_prepare(struct round *round, struct error *err);
 
@@ -95,6 +103,9 @@ bool step_run(struct links *links, struct ledger_step *step, struct error *err);
  * While some table is unfinished, a step after the rows may fail for that reason, and stays owed.
  */
 bool steps_run(struct round *round, enum step_phase last, struct error *err);
+
+/* Tries the steps that would follow a table's rows. Those that the target refuses stay owed. */
+bool steps_run_early(struct round *round, relation_id relation, struct error *err);
 
 /* Runs the steps for foreign keys, unless they must wait for import to level the tables. */
 bool steps_add_foreign_keys(struct round *round, struct error *err);

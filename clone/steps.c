@@ -129,6 +129,25 @@ bool steps_run(struct round *round, enum step_phase last, struct error *err)
     return true;
 }
 
+bool steps_run_early(struct round *round, relation_id relation, struct error *err)
+{
+    int64_t object = 0;
+
+    for (size_t i = 0; i < round->steps.count; i++) {
+        struct ledger_step *step = &round->steps.steps[i];
+
+        if (step->phase != STEP_INDEXES && step->phase != STEP_REST) {
+            continue;
+        }
+        object = step->relation == relation ? step->object : object;
+        if (step->sql != NULL && step->object == object && !step_run(&round->links, step, err) &&
+            err->kind == ERROR_RETRY) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /*
  * Whether the tables together show one state of the source. A cloner that has no table is called
  * only when they do.

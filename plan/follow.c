@@ -81,6 +81,30 @@ static struct move *move_of(struct follow *follow, struct lookup *moves, relatio
     return move;
 }
 
+/*
+ * The cloner stores a layout for each table in its snapshot, so one that it has settled without was
+ * dropped by then. The target never got that table, and its name there may be another's.
+ */
+static void begin_layout(struct follow *follow, struct move *move, const struct ledger_table *row,
+                         const struct table_def *table)
+{
+    bool is_new = table->since != 0 && (row == NULL || move->halted);
+
+    if (!table->dropped && (is_new || row == NULL || row->position == 0)) {
+        move->after = table;
+        move->needs_clone = is_new ? "it is new" : NULL;
+        return;
+    }
+    struct table_def *missed = table_def_draft(table, follow->terms.arena);
+
+    missed->dropped = true;
+    if (import_def_treatment(follow->terms.def, table) == TREATMENT_SAME_NAME) {
+        move_retire(missed, follow->terms.arena);
+    }
+    move->after = missed;
+    move->needs_clone = NULL;
+}
+
 /* A table that the queue began with needs no more than its first layout. */
 static void find_moves(struct follow *follow, const struct lookup *rows)
 {
@@ -104,11 +128,11 @@ static void find_moves(struct follow *follow, const struct lookup *rows)
         if (layout != NULL) {
             advance(follow, move, layout, table);
         } else if (move->after == NULL || move->after->since != 0) {
-            move->after = table;
-            move->needs_clone =
-                table->since != 0 && !table->dropped && (row == NULL || move->halted) ? "it is new"
-                                                                                      : NULL;
+            begin_layout(follow, move, row, table);
+        } else {
+            continue;
         }
+        move->ends = table->dropped;
     }
 }
 
@@ -239,7 +263,7 @@ static bool note_move(const struct application *application, struct pg *pg, cons
     if (move->alters) {
         log_info("table %s follows a change on the source", name);
     }
-    if (table->dropped && application->finishes) {
+    if (move->ends && application->finishes) {
         return ledger_unlist_table(pg, terms->config, table->relation, err);
     }
     bool renamed = move->before != NULL && !table_name_equal(move->before->name, table->name);

@@ -74,6 +74,12 @@ bool move_changes_place(const struct table_def *before, const struct table_def *
             strcmp(before->parent.sql_bound, after->parent.sql_bound) != 0);
 }
 
+void move_retire(struct table_def *table, struct arena *arena)
+{
+    table->name.name = arena_printf(arena, "dropped_%u", table->relation);
+    table->root = table->name;
+}
+
 const struct label_def *move_find_label(const struct table_def *table, uint32_t oid)
 {
     for (size_t i = 0; i < table->label_count; i++) {

@@ -11,6 +11,7 @@ struct move {
     source_pos copied_at;
     const char *needs_clone; /* why altering the target is not enough; or NULL */
     bool halted;             /* the table is in TABLE_NEEDS_REORGANIZE */
+    bool ends;               /* import has come to the table's drop */
     bool inherited;          /* the table is dropped, and a new one takes over its target */
     bool alters;             /* the last script for it has statements that import needs */
 };
@@ -38,5 +39,8 @@ const char *move_judge(const struct import_def *def, const struct table_layout *
 
 /* Fails if the move would take the table away from under its load statements. */
 bool move_check_loads(const struct import_def *def, const struct move *move, struct error *err);
+
+/* Gives a dropped table a name that no other will want. */
+void move_retire(struct table_def *table, struct arena *arena);
 
 #endif
