@@ -12,7 +12,8 @@ static bool map(struct region *region, size_t size, struct error *err)
                       : mremap(region->bytes, region->mapped, size, MREMAP_MAYMOVE);
 
     if (bytes == MAP_FAILED) {
-        return error_os(err, "could not map %zu bytes of shared memory", size);
+        error_os(err, "could not map %zu bytes of shared memory", size);
+        return false;
     }
     region->bytes = bytes;
     region->mapped = size;
@@ -22,7 +23,8 @@ static bool map(struct region *region, size_t size, struct error *err)
 bool region_resize(struct region *region, size_t size, struct error *err)
 {
     if (ftruncate(region->fd, (off_t)size) != 0) {
-        return error_os(err, "could not get %zu bytes of shared memory", size);
+        error_os(err, "could not get %zu bytes of shared memory", size);
+        return false;
     }
     return map(region, size, err);
 }
@@ -31,7 +33,8 @@ bool region_create(struct region *region, size_t size, struct error *err)
 {
     *region = region_of(memfd_create("penstock", MFD_CLOEXEC));
     if (region->fd < 0) {
-        return error_os(err, "could not create shared memory");
+        error_os(err, "could not create shared memory");
+        return false;
     }
     if (!region_resize(region, size, err)) {
         region_close(region);
