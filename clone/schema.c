@@ -172,24 +172,31 @@ static bool awaits_reshape(const struct round *round, const struct ledger_table 
 }
 
 /* Once the first clone has stored its steps, what the target lacks may have been dropped there. */
-static bool is_first_clone(const struct round *round)
+static bool is_first_clone(const struct round *round, const struct ledger_progress *progress)
 {
     for (size_t i = 0; i < round->tables.count; i++) {
-        if (!table_awaits_copy(&round->tables.tables[i]) || round->tables.tables[i].marks > 0) {
+        if (!table_awaits_copy(&round->tables.tables[i])) {
             return false;
         }
     }
-    return last_step(round) == 0;
+    return progress->edition == 0 && last_step(round) == 0;
 }
 
 static bool choose_tables(struct schema *schema, struct error *err)
 {
     const struct round *round = schema->round;
     const struct import_def *def = import_def_parse(round->config, &schema->arena, err);
+    struct ledger_progress progress;
     struct buf chosen = {0};
     struct buf others = {0};
 
-    if (def == NULL || !(is_first_clone(round) || find_mirrored_roots(schema, err))) {
+    if (def == NULL ||
+        !ledger_read_progress(round->target, round->config, &schema->arena, &progress, err)) {
+        return false;
+    }
+    bool first = is_first_clone(round, &progress);
+
+    if (!first && !find_mirrored_roots(schema, err)) {
         return false;
     }
     buf_add_text(&schema->missing_sql, "SELECT WHERE false");
@@ -209,7 +216,7 @@ static bool choose_tables(struct schema *schema, struct error *err)
     }
     schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&chosen));
     schema->others = arena_printf(&schema->arena, "{0%s}", buf_text(&others));
-    schema->everything = round_takes_everything(round) && is_first_clone(round);
+    schema->everything = round_takes_everything(round) && first;
     buf_free(&chosen);
     buf_free(&others);
     return true;

@@ -286,7 +286,24 @@ static void a_table_in_parts_survives_a_kill(void)
                 "t_filler_id_key\nt_pkey");
 }
 
-TEST_SUITE(TEST(the_others_track_while_one_is_cloned_and_killed),
+static void only_the_first_clone_brings_views_even_if_a_table_was_marked(void)
+{
+    static const char has_view[] = "SELECT to_regclass('v') IS NOT NULL";
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "%s; CREATE VIEW v AS TABLE steady", tables);
+    replica_init(replica, "--identity-full");
+    replica_do(replica, "clone steady");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, has_view), "t");
+    db_run(replica->target, "DROP VIEW v");
+    replica_do(replica, "clone --all");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, has_view), "f");
+}
+
+TEST_SUITE(TEST(only_the_first_clone_brings_views_even_if_a_table_was_marked),
+           TEST(the_others_track_while_one_is_cloned_and_killed),
            TEST(a_new_layout_comes_with_the_rows),
            TEST(tables_are_added_and_import_pauses_as_asked),
            TEST(history_deleted_and_mingled_rows_are_kept_apart),
