@@ -6,9 +6,9 @@
 #include "tests/support/replica.h"
 #include "tests/support/test.h"
 
-#define TABLE(name)                                                                             \
-    "CREATE TABLE " name " (id serial PRIMARY KEY, v int UNIQUE); INSERT INTO " name " VALUES " \
-                                                                                     "(1);"
+#define TABLE(name)                                                \
+    "CREATE TABLE " name " (id serial PRIMARY KEY, v int UNIQUE);" \
+    "INSERT INTO " name " VALUES (1);"
 
 /* clang-format off */
 static const char tables[] =
@@ -85,6 +85,33 @@ static void play(const char *gate, bool at_first)
     replica_do(replica, "stop");
 }
 
+static void before_the_first_start(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "%s", tables);
+    replica_init(replica, "");
+    db_run(replica->source, "%s", changes);
+    replica_do(replica, "start");
+    assert_level(replica);
+    replica_do(replica, "verify");
+}
+
+static void while_import_waits_for_a_review(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, TABLE("steady"));
+    replica_start(replica, "--set import.on_schema_change=stop");
+    db_run(replica->source, "%s", tables);
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    db_run(replica->source, "%s", changes);
+    replica_do(replica, "wait --received");
+    replica_do(replica, "redefine");
+    replica_do(replica, "reorganize");
+    assert_level(replica);
+}
+
 #define STAGE(name, gate)                       \
     static void name(void)                      \
     {                                           \
@@ -100,7 +127,8 @@ STAGE(before_the_dump, 1)
 STAGE(before_the_rows, 2)
 STAGE(before_the_fixup, 3)
 
-TEST_SUITE(TEST(before_the_snapshot), TEST(before_the_snapshot_of_the_first_clone),
+TEST_SUITE(TEST(before_the_first_start), TEST(while_import_waits_for_a_review),
+           TEST(before_the_snapshot), TEST(before_the_snapshot_of_the_first_clone),
            TEST(before_the_dump), TEST(before_the_dump_of_the_first_clone), TEST(before_the_rows),
            TEST(before_the_rows_of_the_first_clone), TEST(before_the_fixup),
            TEST(before_the_fixup_of_the_first_clone))
