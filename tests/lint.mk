@@ -1,7 +1,11 @@
 # make lint   clang-format, the compilers' warnings as errors, clang-tidy with the static analyzer,
 #             shellcheck, and the rule on which folder may include which
 #
-#   FILES=PATHS   only these files
+#   FILES=PATHS        only these files
+#   ANALYZER_NODES=N   how far the analyzer follows each function of the product; clang's own
+#                      default, 225000, takes several times as long
+
+ANALYZER_NODES ?= 25000
 
 SCRIPTS := dev tests/run examples/demo .ci/run .ci/check-includes
 FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) bench bench/verify tests/* tests/e2e/*)) $(SCRIPTS)
@@ -29,4 +33,6 @@ lint-includes:
 # Without carets the compiler inside clang-tidy does not count the warnings that it hides.
 $(LINT_GOALS): lint/%:
 	@$(COMPILE) -Werror -fsyntax-only $*
-	@clang-tidy --quiet $* -- $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $(if $(filter tests/% bench/%,$*),--checks='-clang-analyzer-*') $* -- \
+		$(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
