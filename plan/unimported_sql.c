@@ -5,6 +5,7 @@
  */
 #include "plan/unimported.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 #include "common/sql.h"
@@ -323,6 +324,7 @@ static struct row_marks marks_of(const struct plan *plan, const struct passage *
     const struct value *after = last->values != NULL ? last->values : before;
 
     before = before != NULL ? before : after;
+    assert(before != NULL); /* every operation has a row to match or to write */
     return (struct row_marks){table, mark_row(table, passage->load, before, before),
                               mark_row(table, passage->load, after, before)};
 }

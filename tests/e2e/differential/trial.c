@@ -113,7 +113,10 @@ static void clone_table(struct author *author)
     const struct random_schema *schema = author->schema;
     const char *name = schema->tables[rng_below(author->rng, schema->table_count)].name;
 
-    add_command(author, arena_printf(&author->trial->arena, "clone '%s'", name));
+    /* A word of a command cannot hold the quote that keeps it together. */
+    add_command(author, strchr(name, '\'') != NULL
+                            ? "clone --all"
+                            : arena_printf(&author->trial->arena, "clone '%s'", name));
 }
 
 static void add_disturbances(struct author *author)
