@@ -1,29 +1,12 @@
 /* The ledger, against a real server. */
 #include "plan/ledger.h"
-#include "tests/support/cluster.h"
+#include "tests/support/db_pg.h"
 #include "tests/support/test.h"
 
 #define SUCCEED(call) ((call) ? (void)0 : fixture_fail("%s: %s", #call, err.message))
 
 static const struct source_config one = {.name = "one", .slot = "slot_one", .stream = UINT64_MAX};
 static const struct source_config two = {.name = "two", .slot = "slot_two", .stream = 2};
-
-static void close_pg(void *pg, bool failed)
-{
-    (void)failed;
-    pg_close(pg);
-}
-
-static struct pg *connect_to(const struct db *db)
-{
-    struct error err;
-    struct pg *pg =
-        pg_connect(&(struct pg_options){.conninfo = db->conninfo, .label = "target"}, &err);
-
-    REQUIRE(pg != NULL);
-    fixture_defer(close_pg, pg);
-    return pg;
-}
 
 static bool has_schema(struct db *db)
 {
@@ -33,7 +16,7 @@ static bool has_schema(struct db *db)
 static void the_schema_goes_with_the_last_stream(void)
 {
     struct db *db = db_create(cluster_target());
-    struct pg *pg = connect_to(db);
+    struct pg *pg = db_pg(db, "target");
     struct ledger_progress progress;
     struct error err;
     struct ledger_tables read;
@@ -55,7 +38,7 @@ static void the_schema_goes_with_the_last_stream(void)
 static void what_others_built_on_it_stays(void)
 {
     struct db *db = db_create(cluster_target());
-    struct pg *pg = connect_to(db);
+    struct pg *pg = db_pg(db, "target");
     struct error err;
 
     SUCCEED(ledger_install(pg, &one, &err));
@@ -67,7 +50,7 @@ static void what_others_built_on_it_stays(void)
 static void a_newer_format_is_refused(void)
 {
     struct db *db = db_create(cluster_target());
-    struct pg *pg = connect_to(db);
+    struct pg *pg = db_pg(db, "target");
     struct error err;
 
     SUCCEED(ledger_install(pg, &one, &err));
@@ -83,7 +66,7 @@ static void progress_moves_only_from_where_it_is_expected(void)
     static const char advance[] = "WITH moved AS (" LEDGER_ADVANCE_SQL ")"
                                   " SELECT penstock.miscounted(count(*), 1) FROM moved";
     struct db *db = db_create(cluster_target());
-    struct pg *pg = connect_to(db);
+    struct pg *pg = db_pg(db, "target");
     struct ledger_lane lanes[] = {{0, {7, 0x100000002, 9}}, {1, {7, 0x100000002, 9}}};
     struct ledger_progress progress = {.layout = "it's", .lane_count = 2, .lanes = lanes};
     struct pg_text key = ledger_key(&one);
@@ -111,7 +94,7 @@ static void progress_moves_only_from_where_it_is_expected(void)
 
 static void tables_leave_fixup_at_their_position(void)
 {
-    struct pg *pg = connect_to(db_create(cluster_target()));
+    struct pg *pg = db_pg(db_create(cluster_target()), "target");
     struct ledger_table rows[] = {
         {.relation = UINT32_MAX, .name = {"s", "b'\\"}},
         {.relation = 2, .name = {"s", "B"}, .state = TABLE_FIXUP, .position = 101},
@@ -136,7 +119,7 @@ static void tables_leave_fixup_at_their_position(void)
 static void claims_are_written_only_when_they_change(void)
 {
     struct db *db = db_create(cluster_target());
-    struct pg *pg = connect_to(db);
+    struct pg *pg = db_pg(db, "target");
     const struct table_name names[] = {{"s", "a"}, {"s", "b"}, {"s", "b"}, {"s", "c"}};
     struct table_name *foreign = NULL;
     size_t count = 0;

@@ -2,25 +2,8 @@
 #include "capture/pg_catalog.h"
 #include "capture/pg_catalog_sql.h"
 #include "capture/pg_inspect.h"
-#include "tests/support/cluster.h"
+#include "tests/support/db_pg.h"
 #include "tests/support/test.h"
-
-static void close_pg(void *pg, bool failed)
-{
-    (void)failed;
-    pg_close(pg);
-}
-
-static struct pg *connect_to(const struct db *db)
-{
-    struct error err;
-    struct pg *pg =
-        pg_connect(&(struct pg_options){.conninfo = db->conninfo, .label = "source"}, &err);
-
-    REQUIRE(pg != NULL);
-    fixture_defer(close_pg, pg);
-    return pg;
-}
 
 static bool sends_generated(struct db *db)
 {
@@ -31,7 +14,7 @@ static void read_published(struct db *db, struct table_set *tables)
 {
     struct error err;
 
-    if (!pg_catalog_read_published(connect_to(db), "p", tables, &err)) {
+    if (!pg_catalog_read_published(db_pg(db, "source"), "p", tables, &err)) {
         fixture_fail("%s", err.message);
     }
 }
@@ -144,7 +127,7 @@ static void inspect(struct db *db, const struct source_config *source, struct so
 {
     struct error err;
 
-    if (!pg_inspect_tables(connect_to(db), source, tables, &err)) {
+    if (!pg_inspect_tables(db_pg(db, "source"), source, tables, &err)) {
         fixture_fail("%s", err.message);
     }
 }
