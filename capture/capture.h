@@ -21,6 +21,7 @@ enum capture_read {
 struct capture_wait {
     int fd; /* to poll for input; -1 for none */
     int64_t timeout_ms;
+    bool needs_level; /* the next read must find all that is committed durable */
 };
 
 /*
@@ -52,5 +53,23 @@ bool capture_settle(struct capture *capture, struct error *err);
 
 /* While disconnected: learns how far the source has gone meanwhile, if it answers. */
 void capture_probe(struct capture *capture);
+
+/* For adapters. Each function does the work of its namesake above. */
+struct capture_adapter {
+    void (*free)(void *state);
+    bool (*connect)(void *state, struct queue_writer *writer, struct error *err);
+    void (*disconnect)(void *state);
+    enum capture_read (*read)(void *state, struct error *err);
+    struct capture_wait (*wait)(const void *state);
+    bool (*confirm)(void *state, struct error *err);
+    bool (*settle)(void *state, struct error *err);
+    void (*probe)(void *state);
+};
+
+struct capture *capture_of(const struct capture_adapter *adapter, void *state);
+
+/* The adapter for PostgreSQL. Its connections bear that application_name, which is copied. */
+struct capture *pg_capture_new(const struct source_config *source, const char *application,
+                               struct board_reception *board);
 
 #endif

@@ -55,7 +55,7 @@ static bool advances_safely(int version)
     return true;
 }
 
-bool pg_bulk_pays(const struct capture *capture)
+bool pg_bulk_pays(const struct pg_capture *capture)
 {
     const struct pg_slot *slot = &capture->slot;
     source_pos from = MAX(slot->confirmed, queue_writer_extent(capture->writer)->position);
@@ -67,7 +67,7 @@ bool pg_bulk_pays(const struct capture *capture)
            advances_safely(PQserverVersion(pg_raw(capture->catalog)));
 }
 
-static source_pos choose_chunk_end(struct capture *capture)
+static source_pos choose_chunk_end(struct pg_capture *capture)
 {
     const struct pg_slot *slot = &capture->slot;
     uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
@@ -80,7 +80,7 @@ static source_pos choose_chunk_end(struct capture *capture)
     return backlog <= MIN(size * 2, MAX_CHUNK) ? slot->source_end : slot->confirmed + size;
 }
 
-static bool ask_for_chunk(struct capture *capture, struct error *err)
+static bool ask_for_chunk(struct pg_capture *capture, struct error *err)
 {
     struct pg_bulk *bulk = &capture->bulk;
     struct arena arena = {0};
@@ -105,7 +105,7 @@ static bool ask_for_chunk(struct capture *capture, struct error *err)
     return sent ? pg_flush(capture->feed, err) : pg_fail(capture->feed, NULL, err);
 }
 
-bool pg_bulk_start(struct capture *capture, struct error *err)
+bool pg_bulk_start(struct pg_capture *capture, struct error *err)
 {
     struct error ignored;
 
@@ -119,7 +119,7 @@ bool pg_bulk_start(struct capture *capture, struct error *err)
     return ask_for_chunk(capture, err);
 }
 
-static enum capture_read await_chunk(struct capture *capture, struct error *err)
+static enum capture_read await_chunk(struct pg_capture *capture, struct error *err)
 {
     PGconn *raw = pg_raw(capture->feed);
 
@@ -142,7 +142,7 @@ static enum capture_read await_chunk(struct capture *capture, struct error *err)
 }
 
 /* Each CopyData message is one row, and the first also has the header of the whole. */
-static bool handle_row(struct capture *capture, struct slice row, struct error *err)
+static bool handle_row(struct pg_capture *capture, struct slice row, struct error *err)
 {
     struct scan scan = scan_of(row);
 
@@ -164,7 +164,7 @@ static bool handle_row(struct capture *capture, struct slice row, struct error *
 }
 
 /* A chunk that met the limit on messages is known to reach only to its last commit. */
-static bool end_chunk(struct capture *capture, struct error *err)
+static bool end_chunk(struct pg_capture *capture, struct error *err)
 {
     struct pg_bulk *bulk = &capture->bulk;
 
@@ -185,7 +185,7 @@ static bool end_chunk(struct capture *capture, struct error *err)
     return true;
 }
 
-static enum capture_read read_rows(struct capture *capture, struct error *err)
+static enum capture_read read_rows(struct pg_capture *capture, struct error *err)
 {
     for (int count = 0; count < MESSAGES_PER_READ; count++) {
         char *row = NULL;
@@ -210,7 +210,7 @@ static enum capture_read read_rows(struct capture *capture, struct error *err)
     return CAPTURE_MORE;
 }
 
-bool pg_bulk_advance_slot(struct capture *capture, struct error *err)
+bool pg_bulk_advance_slot(struct pg_capture *capture, struct error *err)
 {
     source_pos position = pg_intake_confirmable(capture);
 
@@ -222,7 +222,7 @@ bool pg_bulk_advance_slot(struct capture *capture, struct error *err)
     return pg_capture_check_slot(capture, err);
 }
 
-static bool next_chunk(struct capture *capture, struct error *err)
+static bool next_chunk(struct pg_capture *capture, struct error *err)
 {
     if (!pg_watch_publication(capture, err) || !pg_bulk_advance_slot(capture, err)) {
         return false;
@@ -235,7 +235,7 @@ static bool next_chunk(struct capture *capture, struct error *err)
     return ask_for_chunk(capture, err);
 }
 
-static enum capture_read read_phase(struct capture *capture, struct error *err)
+static enum capture_read read_phase(struct pg_capture *capture, struct error *err)
 {
     if (capture->bulk.phase == BULK_COPIED) {
         return next_chunk(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
@@ -245,7 +245,7 @@ static enum capture_read read_phase(struct capture *capture, struct error *err)
 
 /* Streaming needs no temporary files and no function privileges, so it may work where this fails.
  */
-static bool was_refused(const struct capture *capture, const struct error *err)
+static bool was_refused(const struct pg_capture *capture, const struct error *err)
 {
     bool is_limit = strncmp(err->sqlstate, "53", 2) == 0 || error_is_sqlstate(err, "57014");
 
@@ -253,7 +253,7 @@ static bool was_refused(const struct capture *capture, const struct error *err)
            (is_limit || err->kind == ERROR_OPERATOR);
 }
 
-enum capture_read pg_bulk_read(struct capture *capture, struct error *err)
+enum capture_read pg_bulk_read(struct pg_capture *capture, struct error *err)
 {
     enum capture_read outcome = read_phase(capture, err);
 
@@ -271,7 +271,7 @@ enum capture_read pg_bulk_read(struct capture *capture, struct error *err)
     return outcome;
 }
 
-int64_t pg_bulk_due_at_ms(const struct capture *capture)
+int64_t pg_bulk_due_at_ms(const struct pg_capture *capture)
 {
     return capture->bulk.phase == BULK_COPIED
                ? 0

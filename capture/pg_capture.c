@@ -23,27 +23,8 @@ enum {
     BUSY_NAP_NS = 400 * 1000, /* the source takes longer than this to fill a socket's buffer */
 };
 
-struct capture *capture_new(const struct source_config *source, struct board_reception *board)
-{
-    struct capture *capture = NEW(struct capture, 1);
-
-    capture->source = source;
-    capture->board = board;
-    capture->application = config_application(&capture->arena, source, "receiver");
-    return capture;
-}
-
-void capture_free(struct capture *capture)
-{
-    capture_disconnect(capture);
-    buf_free(&capture->dropped);
-    pg_look_free(&capture->look);
-    arena_free(&capture->arena);
-    free(capture);
-}
-
 /* With a list of hosts, each connection finds its own server: they must all find the same. */
-static bool check_server(struct capture *capture, struct pg *pg, struct error *err)
+static bool check_server(struct pg_capture *capture, struct pg *pg, struct error *err)
 {
     PGresult *result =
         pg_query(pg, "SELECT pg_is_in_recovery(), pg_postmaster_start_time()", PG_NO_PARAMS, err);
@@ -65,7 +46,7 @@ static bool check_server(struct capture *capture, struct pg *pg, struct error *e
     return is_same || error_set(err, ERROR_RETRY, "connections to the source reach two servers");
 }
 
-static struct pg *connect_source(struct capture *capture, bool replication, struct error *err)
+static struct pg *connect_source(struct pg_capture *capture, bool replication, struct error *err)
 {
     struct pg_options options = config_source_options(capture->source);
 
@@ -84,7 +65,7 @@ static struct pg *connect_source(struct capture *capture, bool replication, stru
 /* Version 18 decodes on without a missing publication, and sends none of its changes. */
 static void hear_notice(void *context, const PGresult *notice)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
     const char *sqlstate = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
 
@@ -94,7 +75,7 @@ static void hear_notice(void *context, const PGresult *notice)
     }
 }
 
-bool pg_capture_open_feed(struct capture *capture, bool replication, struct error *err)
+bool pg_capture_open_feed(struct pg_capture *capture, bool replication, struct error *err)
 {
     pg_close(capture->feed);
     capture->feed = connect_source(capture, replication, err);
@@ -105,7 +86,7 @@ bool pg_capture_open_feed(struct capture *capture, bool replication, struct erro
     return true;
 }
 
-static void show_slot(struct capture *capture, const struct pg_slot *slot)
+static void show_slot(struct pg_capture *capture, const struct pg_slot *slot)
 {
     struct board_reception *board = capture->board;
     wall_time_us now = clock_wall_us();
@@ -121,7 +102,7 @@ static void show_slot(struct capture *capture, const struct pg_slot *slot)
     board->held_at = now;
 }
 
-bool pg_capture_check_slot(struct capture *capture, struct error *err)
+bool pg_capture_check_slot(struct pg_capture *capture, struct error *err)
 {
     if (!pg_guard_slot(capture->catalog, capture->source,
                        queue_writer_extent(capture->writer)->position, &capture->slot, err)) {
@@ -132,7 +113,7 @@ bool pg_capture_check_slot(struct capture *capture, struct error *err)
 }
 
 /* The gears go by capture->slot as they last asked for it, so this leaves that alone. */
-bool pg_capture_show_slot(struct capture *capture, struct error *err)
+bool pg_capture_show_slot(struct pg_capture *capture, struct error *err)
 {
     struct pg_slot slot;
 
@@ -143,8 +124,9 @@ bool pg_capture_show_slot(struct capture *capture, struct error *err)
     return true;
 }
 
-void capture_probe(struct capture *capture)
+static void probe(void *state)
 {
+    struct pg_capture *capture = state;
     struct error ignored;
 
     if (pg_guard_ask_slot(capture->source, capture->board->position, &capture->slot, &ignored)) {
@@ -152,7 +134,7 @@ void capture_probe(struct capture *capture)
     }
 }
 
-bool pg_capture_check_start(struct capture *capture, struct error *err)
+bool pg_capture_check_start(struct pg_capture *capture, struct error *err)
 {
     source_pos start = capture->slot.confirmed;
 
@@ -162,7 +144,7 @@ bool pg_capture_check_start(struct capture *capture, struct error *err)
                       capture->source->slot));
 }
 
-int64_t pg_capture_silence_ms(struct capture *capture)
+int64_t pg_capture_silence_ms(struct pg_capture *capture)
 {
     int64_t now_ms = clock_steady_ms();
 
@@ -174,7 +156,7 @@ int64_t pg_capture_silence_ms(struct capture *capture)
     return now_ms - capture->heard_at_ms;
 }
 
-bool pg_capture_check_alive(struct capture *capture, struct error *err)
+bool pg_capture_check_alive(struct pg_capture *capture, struct error *err)
 {
     struct pollfd feed = {.fd = PQsocket(pg_raw(capture->feed)), .events = POLLIN};
 
@@ -183,7 +165,7 @@ bool pg_capture_check_alive(struct capture *capture, struct error *err)
            error_set(err, ERROR_RETRY, "the connection to the source has gone silent");
 }
 
-bool pg_capture_explain(struct capture *capture, struct error *err)
+bool pg_capture_explain(struct pg_capture *capture, struct error *err)
 {
     struct error cause = *err;
 
@@ -201,7 +183,7 @@ bool pg_capture_explain(struct capture *capture, struct error *err)
     return error_hint(err, "The source's log may say more. Mend the cause and start again.");
 }
 
-static bool finish_copy(struct capture *capture, struct error *err)
+static bool finish_copy(struct pg_capture *capture, struct error *err)
 {
     PGresult *result = pg_finish(capture->feed, err);
     bool succeeded = result != NULL;
@@ -216,7 +198,7 @@ static int receive(PGconn *raw, char **message)
     return PQconsumeInput(raw) == 1 ? PQgetCopyData(raw, message, 1) : -2;
 }
 
-bool pg_capture_take(struct capture *capture, bool busy, char **message, int *length,
+bool pg_capture_take(struct pg_capture *capture, bool busy, char **message, int *length,
                      struct error *err)
 {
     PGconn *raw = pg_raw(capture->feed);
@@ -244,7 +226,7 @@ bool pg_capture_take(struct capture *capture, bool busy, char **message, int *le
     return true;
 }
 
-static bool check_source(struct capture *capture, struct error *err)
+static bool check_source(struct pg_capture *capture, struct error *err)
 {
     const struct queue_extent *extent = queue_writer_extent(capture->writer);
 
@@ -254,7 +236,7 @@ static bool check_source(struct capture *capture, struct error *err)
            pg_watch_publication(capture, err);
 }
 
-static bool start_gear(struct capture *capture, struct error *err)
+static bool start_gear(struct pg_capture *capture, struct error *err)
 {
     const struct queue_extent *extent = queue_writer_extent(capture->writer);
     bool was_in_bulk = capture->in_bulk;
@@ -281,8 +263,10 @@ static bool start_gear(struct capture *capture, struct error *err)
     return capture->in_bulk ? pg_bulk_start(capture, err) : pg_stream_start(capture, err);
 }
 
-bool capture_connect(struct capture *capture, struct queue_writer *writer, struct error *err)
+static bool connect_all(void *state, struct queue_writer *writer, struct error *err)
 {
+    struct pg_capture *capture = state;
+
     capture->writer = writer;
     capture->watch_due_at_ms = clock_steady_ms() + FIRST_WATCH_MS;
     capture->server[0] = '\0';
@@ -291,8 +275,10 @@ bool capture_connect(struct capture *capture, struct queue_writer *writer, struc
     return capture->catalog != NULL && start_gear(capture, err);
 }
 
-void capture_disconnect(struct capture *capture)
+static void disconnect(void *state)
 {
+    struct pg_capture *capture = state;
+
     pgoutput_free(&capture->intake.decoder);
     pg_close(capture->feed);
     capture->feed = NULL;
@@ -302,8 +288,10 @@ void capture_disconnect(struct capture *capture)
     capture->board->bulk_gear = false;
 }
 
-enum capture_read capture_read(struct capture *capture, struct error *err)
+static enum capture_read read_gear(void *state, struct error *err)
 {
+    struct pg_capture *capture = state;
+
     if (capture->shifting) {
         return start_gear(capture, err) ? CAPTURE_MORE : CAPTURE_FAILED;
     }
@@ -313,8 +301,9 @@ enum capture_read capture_read(struct capture *capture, struct error *err)
     return capture->in_bulk ? pg_bulk_read(capture, err) : pg_stream_read(capture, err);
 }
 
-struct capture_wait capture_wait(const struct capture *capture)
+static struct capture_wait next_wait(const void *state)
 {
+    const struct pg_capture *capture = state;
     int64_t gear_due_at_ms =
         capture->in_bulk ? pg_bulk_due_at_ms(capture) : pg_stream_due_at_ms(capture);
     int64_t timeout_ms = MIN(gear_due_at_ms, capture->watch_due_at_ms) - clock_steady_ms();
@@ -322,19 +311,49 @@ struct capture_wait capture_wait(const struct capture *capture)
     return (struct capture_wait){
         .fd = PQsocket(pg_raw(capture->feed)),
         .timeout_ms = capture->shifting ? 0 : MAX(timeout_ms, 0),
+        .needs_level =
+            capture->shifting || (capture->in_bulk && capture->bulk.phase == BULK_COPIED),
     };
 }
 
-bool capture_confirm(struct capture *capture, struct error *err)
+static bool confirm(void *state, struct error *err)
 {
+    struct pg_capture *capture = state;
+
     return capture->in_bulk || pg_stream_confirm(capture, err);
 }
 
-bool capture_settle(struct capture *capture, struct error *err)
+static bool settle(void *state, struct error *err)
 {
+    struct pg_capture *capture = state;
+
     if (!capture->in_bulk) {
         return pg_stream_confirm(capture, err);
     }
     /* While the source is building a chunk it holds the slot, and nothing has arrived. */
     return capture->bulk.phase < BULK_COPYING || pg_bulk_advance_slot(capture, err);
+}
+
+static void release(void *state)
+{
+    struct pg_capture *capture = state;
+
+    disconnect(capture);
+    buf_free(&capture->dropped);
+    pg_look_free(&capture->look);
+    arena_free(&capture->arena);
+    free(capture);
+}
+
+struct capture *pg_capture_new(const struct source_config *source, const char *application,
+                               struct board_reception *board)
+{
+    static const struct capture_adapter adapter = {release,   connect_all, disconnect, read_gear,
+                                                   next_wait, confirm,     settle,     probe};
+    struct pg_capture *capture = NEW(struct pg_capture, 1);
+
+    capture->source = source;
+    capture->board = board;
+    capture->application = arena_text(&capture->arena, application);
+    return capture_of(&adapter, capture);
 }

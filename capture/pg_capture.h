@@ -42,7 +42,7 @@ struct pg_bulk {
     int64_t barred_until_ms;
 };
 
-struct capture {
+struct pg_capture {
     const struct source_config *source;
     struct board_reception *board;
     struct arena arena;
@@ -75,43 +75,43 @@ struct capture {
 /* pg_capture.c */
 
 /* Replaces the feed by a new connection to the same server. */
-bool pg_capture_open_feed(struct capture *capture, bool replication, struct error *err);
+bool pg_capture_open_feed(struct pg_capture *capture, bool replication, struct error *err);
 
 /* Refreshes capture->slot, and checks it. */
-bool pg_capture_check_slot(struct capture *capture, struct error *err);
+bool pg_capture_check_slot(struct pg_capture *capture, struct error *err);
 
 /* Shows on the board how the slot stands. */
-bool pg_capture_show_slot(struct capture *capture, struct error *err);
+bool pg_capture_show_slot(struct pg_capture *capture, struct error *err);
 
 /* Fails unless the slot still stands where the feed was told to begin. */
-bool pg_capture_check_start(struct capture *capture, struct error *err);
+bool pg_capture_check_start(struct pg_capture *capture, struct error *err);
 
 /* How long the feed has been silent. Call it whenever it runs dry. */
-int64_t pg_capture_silence_ms(struct capture *capture);
+int64_t pg_capture_silence_ms(struct pg_capture *capture);
 
 /* Fails unless the feed's server is still at work for it. For when it has long been silent. */
-bool pg_capture_check_alive(struct capture *capture, struct error *err);
+bool pg_capture_check_alive(struct pg_capture *capture, struct error *err);
 
 /*
  * Takes the feed's next CopyData message, for PQfreemem. Its length is 0 if none has arrived, and
  * -1 once the COPY has ended without an error. "busy" says that more is likely to follow.
  */
-bool pg_capture_take(struct capture *capture, bool busy, char **message, int *length,
+bool pg_capture_take(struct pg_capture *capture, bool busy, char **message, int *length,
                      struct error *err);
 
 /* Says what an error from decoding means for us. Returns false. */
-bool pg_capture_explain(struct capture *capture, struct error *err);
+bool pg_capture_explain(struct pg_capture *capture, struct error *err);
 
 /* pg_watch.c */
 
 /* Checks the publication. */
-bool pg_watch_publication(struct capture *capture, struct error *err);
+bool pg_watch_publication(struct pg_capture *capture, struct error *err);
 
 /*
  * Does that, publishes the new tables, takes a look at all, and shows on the board what needs
  * attention. "complete" is false if a table was too busy to be published. Sets watch_due_at_ms.
  */
-bool pg_watch_source(struct capture *capture, bool *complete, struct error *err);
+bool pg_watch_source(struct pg_capture *capture, bool *complete, struct error *err);
 
 /* pg_schema.c. The first three are for pgoutput_sink. */
 
@@ -122,34 +122,34 @@ const struct table_def *pg_schema_review(void *context, const struct table_def *
 bool pg_schema_admit_marker(void *context, struct error *err);
 
 /* For the timer: watches the source, and sees to it that what has changed comes into the queue. */
-bool pg_schema_watch(struct capture *capture, struct error *err);
+bool pg_schema_watch(struct pg_capture *capture, struct error *err);
 
 /* pg_intake.c */
 
 /* Begins anew, for a feed that starts at the slot's position. */
-void pg_intake_start(struct capture *capture);
+void pg_intake_start(struct pg_capture *capture);
 
 /* Between transactions: the source has sent all that it committed up to this position. */
-bool pg_intake_reach(struct capture *capture, source_pos position, struct error *err);
+bool pg_intake_reach(struct pg_capture *capture, source_pos position, struct error *err);
 
 /* Between transactions: hands the position reached to the writer, for the next sync. */
-void pg_intake_record(struct capture *capture);
+void pg_intake_record(struct pg_capture *capture);
 
 /* How far the slot may be moved. */
-source_pos pg_intake_confirmable(const struct capture *capture);
+source_pos pg_intake_confirmable(const struct pg_capture *capture);
 
 /* pg_stream.c and pg_bulk.c: the gears, with the contracts of capture.h */
 
-bool pg_stream_start(struct capture *capture, struct error *err);
-enum capture_read pg_stream_read(struct capture *capture, struct error *err);
-int64_t pg_stream_due_at_ms(const struct capture *capture);
-bool pg_stream_confirm(struct capture *capture, struct error *err);
+bool pg_stream_start(struct pg_capture *capture, struct error *err);
+enum capture_read pg_stream_read(struct pg_capture *capture, struct error *err);
+int64_t pg_stream_due_at_ms(const struct pg_capture *capture);
+bool pg_stream_confirm(struct pg_capture *capture, struct error *err);
 
 /* By capture->slot: the backlog is worth pulling in bulk, and that is safe. */
-bool pg_bulk_pays(const struct capture *capture);
-bool pg_bulk_start(struct capture *capture, struct error *err);
-enum capture_read pg_bulk_read(struct capture *capture, struct error *err);
-int64_t pg_bulk_due_at_ms(const struct capture *capture);
-bool pg_bulk_advance_slot(struct capture *capture, struct error *err);
+bool pg_bulk_pays(const struct pg_capture *capture);
+bool pg_bulk_start(struct pg_capture *capture, struct error *err);
+enum capture_read pg_bulk_read(struct pg_capture *capture, struct error *err);
+int64_t pg_bulk_due_at_ms(const struct pg_capture *capture);
+bool pg_bulk_advance_slot(struct pg_capture *capture, struct error *err);
 
 #endif

@@ -23,7 +23,7 @@ static bool refuse_history(source_pos position, struct error *err)
 static bool open_transaction(void *context, const struct pgoutput_transaction *transaction,
                              struct buf **records, struct error *err)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
     const struct pg_intake *intake = &capture->intake;
 
     if (intake->awaiting_last && transaction->commit_start < intake->last_commit) {
@@ -41,7 +41,7 @@ static bool open_transaction(void *context, const struct pgoutput_transaction *t
 static bool commit_transaction(void *context, const struct pgoutput_transaction *transaction,
                                struct error *err)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
     struct pg_intake *intake = &capture->intake;
 
     if (transaction->concerns_us && !intake->awaiting_last) {
@@ -57,7 +57,7 @@ static bool commit_transaction(void *context, const struct pgoutput_transaction 
     return pg_intake_reach(capture, transaction->commit_end, err);
 }
 
-void pg_intake_start(struct capture *capture)
+void pg_intake_start(struct pg_capture *capture)
 {
     const struct queue_extent *extent = queue_writer_extent(capture->writer);
 
@@ -74,7 +74,7 @@ void pg_intake_start(struct capture *capture)
     };
 }
 
-bool pg_intake_reach(struct capture *capture, source_pos position, struct error *err)
+bool pg_intake_reach(struct pg_capture *capture, source_pos position, struct error *err)
 {
     struct pg_intake *intake = &capture->intake;
 
@@ -85,7 +85,7 @@ bool pg_intake_reach(struct capture *capture, source_pos position, struct error 
     return true;
 }
 
-void pg_intake_record(struct capture *capture)
+void pg_intake_record(struct pg_capture *capture)
 {
     struct pg_intake *intake = &capture->intake;
 
@@ -95,7 +95,7 @@ void pg_intake_record(struct capture *capture)
     }
 }
 
-source_pos pg_intake_confirmable(const struct capture *capture)
+source_pos pg_intake_confirmable(const struct pg_capture *capture)
 {
     return MIN(capture->intake.reached, queue_writer_extent(capture->writer)->position);
 }

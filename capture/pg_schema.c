@@ -13,17 +13,17 @@
 #include "capture/pg_define.h"
 #include "capture/pg_event.h"
 
-static const struct table_def *known_of(const struct capture *capture, relation_id relation)
+static const struct table_def *known_of(const struct pg_capture *capture, relation_id relation)
 {
     return table_set_newest(queue_writer_tables(capture->writer), relation);
 }
 
-static source_pos commit_at_hand(const struct capture *capture)
+static source_pos commit_at_hand(const struct pg_capture *capture)
 {
     return capture->intake.decoder.transaction.commit_start;
 }
 
-static bool look_again(struct capture *capture, struct error *err)
+static bool look_again(struct pg_capture *capture, struct error *err)
 {
     return pg_look_take(&capture->look, capture->catalog, capture->source->slot,
                         queue_writer_tables(capture->writer), err);
@@ -42,7 +42,7 @@ static bool same_columns(const struct table_def *a, const struct table_def *b)
  * definitions in one transaction. Partitions have the same columns: if the stream has come as far
  * as the look for one, it has for all.
  */
-static void define_relatives(struct capture *capture, const struct table_def *table,
+static void define_relatives(struct pg_capture *capture, const struct table_def *table,
                              const struct table_def *own_look, struct arena *arena)
 {
     const struct table_set *seen = &capture->look.tables;
@@ -69,7 +69,7 @@ static void define_relatives(struct capture *capture, const struct table_def *ta
     }
 }
 
-static const struct table_def *define(struct capture *capture, const struct table_def *sent)
+static const struct table_def *define(struct pg_capture *capture, const struct table_def *sent)
 {
     const struct table_def *known = known_of(capture, sent->relation);
     const struct table_def *seen = table_set_newest(&capture->look.tables, sent->relation);
@@ -85,7 +85,7 @@ static const struct table_def *define(struct capture *capture, const struct tabl
     return table;
 }
 
-static bool check_labels(struct capture *capture, struct error *err)
+static bool check_labels(struct pg_capture *capture, struct error *err)
 {
     bool has = false;
 
@@ -97,7 +97,7 @@ static bool check_labels(struct capture *capture, struct error *err)
 const struct table_def *pg_schema_define(void *context, const struct table_def *sent,
                                          struct error *err)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
     bool covers = false;
 
     if (!pg_look_covers(&capture->look, capture->catalog, sent->relation,
@@ -113,7 +113,7 @@ const struct table_def *pg_schema_define(void *context, const struct table_def *
 const struct table_def *pg_schema_review(void *context, const struct table_def *table,
                                          struct error *err)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
 
     if (table->label_count > 0 && !check_labels(capture, err)) {
         return NULL;
@@ -125,7 +125,7 @@ const struct table_def *pg_schema_review(void *context, const struct table_def *
 }
 
 /* The look's definition of a table as the queue would get it, if that is news; otherwise false. */
-static bool is_news(const struct capture *capture, const struct table_def *seen,
+static bool is_news(const struct pg_capture *capture, const struct table_def *seen,
                     struct table_def *news)
 {
     const struct table_def *known = known_of(capture, seen->relation);
@@ -136,7 +136,7 @@ static bool is_news(const struct capture *capture, const struct table_def *seen,
     return known == NULL || !table_def_equal(known, news);
 }
 
-static bool raise_marker(struct capture *capture, struct error *err)
+static bool raise_marker(struct pg_capture *capture, struct error *err)
 {
     return capture->marker_raised > MAX(commit_at_hand(capture), capture->intake.reached) ||
            pg_event_raise(capture->catalog, capture->source, EVENT_MARKER, &capture->marker_raised,
@@ -146,7 +146,7 @@ static bool raise_marker(struct capture *capture, struct error *err)
 /* Whoever waits for a marker takes it as proof that nothing before it was left out. */
 bool pg_schema_admit_marker(void *context, struct error *err)
 {
-    struct capture *capture = context;
+    struct pg_capture *capture = context;
     const struct table_set *seen = &capture->look.tables;
     source_pos at = commit_at_hand(capture);
     bool complete = false;
@@ -170,7 +170,7 @@ bool pg_schema_admit_marker(void *context, struct error *err)
     return complete || raise_marker(capture, err);
 }
 
-bool pg_schema_watch(struct capture *capture, struct error *err)
+bool pg_schema_watch(struct pg_capture *capture, struct error *err)
 {
     const struct table_set *seen = &capture->look.tables;
     bool complete = false;

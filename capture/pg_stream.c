@@ -25,7 +25,7 @@ enum {
     SHIFT_INTERVAL_MS = 2000,
 };
 
-bool pg_stream_start(struct capture *capture, struct error *err)
+bool pg_stream_start(struct pg_capture *capture, struct error *err)
 {
     struct arena arena = {0};
     const char *slot = sql_name(&arena, capture->source->slot);
@@ -41,7 +41,7 @@ bool pg_stream_start(struct capture *capture, struct error *err)
     return started ? pg_capture_check_start(capture, err) : pg_capture_explain(capture, err);
 }
 
-static bool send_reply(struct capture *capture, bool ping, struct error *err)
+static bool send_reply(struct pg_capture *capture, bool ping, struct error *err)
 {
     struct pg_stream *stream = &capture->stream;
     struct buf reply = {0};
@@ -62,7 +62,7 @@ static bool send_reply(struct capture *capture, bool ping, struct error *err)
     return sent;
 }
 
-bool pg_stream_confirm(struct capture *capture, struct error *err)
+bool pg_stream_confirm(struct pg_capture *capture, struct error *err)
 {
     const struct pg_stream *stream = &capture->stream;
 
@@ -73,7 +73,7 @@ bool pg_stream_confirm(struct capture *capture, struct error *err)
     return true;
 }
 
-static bool handle_keepalive(struct capture *capture, struct scan *body, struct error *err)
+static bool handle_keepalive(struct pg_capture *capture, struct scan *body, struct error *err)
 {
     source_pos position = scan_u64(body);
 
@@ -85,7 +85,7 @@ static bool handle_keepalive(struct capture *capture, struct scan *body, struct 
     return pg_intake_reach(capture, position, err);
 }
 
-static bool handle_message(struct capture *capture, struct slice message, struct error *err)
+static bool handle_message(struct pg_capture *capture, struct slice message, struct error *err)
 {
     struct pgoutput *decoder = &capture->intake.decoder;
     struct pg_stream *stream = &capture->stream;
@@ -114,7 +114,8 @@ static bool is_busy(const struct pg_stream *stream)
 }
 
 /* Stops early at the end of a transaction if "to_boundary" is set. */
-static enum capture_read read_messages(struct capture *capture, bool to_boundary, struct error *err)
+static enum capture_read read_messages(struct pg_capture *capture, bool to_boundary,
+                                       struct error *err)
 {
     for (int count = 0; count < MESSAGES_PER_READ; count++) {
         char *message = NULL;
@@ -144,14 +145,14 @@ static enum capture_read read_messages(struct capture *capture, bool to_boundary
     return CAPTURE_MORE;
 }
 
-static bool can_advance(const struct capture *capture)
+static bool can_advance(const struct pg_capture *capture)
 {
     return !capture->intake.decoder.in_transaction &&
            capture->intake.reached > capture->intake.recorded;
 }
 
 /* A walsender that is shutting down asks for replies until its last position is acknowledged. */
-static void advance_if_due(struct capture *capture, int64_t now_ms)
+static void advance_if_due(struct pg_capture *capture, int64_t now_ms)
 {
     struct pg_stream *stream = &capture->stream;
 
@@ -163,13 +164,13 @@ static void advance_if_due(struct capture *capture, int64_t now_ms)
 }
 
 /* Half of the timeout passes before a ping, and half after it. */
-static int64_t ping_interval_ms(const struct capture *capture)
+static int64_t ping_interval_ms(const struct pg_capture *capture)
 {
     return MAX(capture->source->source_timeout_ms / 2, 1);
 }
 
 /* A walsender that is decoding a large transaction does not answer a ping. */
-static bool mind_silence(struct capture *capture, struct error *err)
+static bool mind_silence(struct pg_capture *capture, struct error *err)
 {
     if (pg_capture_silence_ms(capture) < ping_interval_ms(capture)) {
         return true;
@@ -182,7 +183,7 @@ static bool mind_silence(struct capture *capture, struct error *err)
     return send_reply(capture, true, err);
 }
 
-static enum capture_read weigh_shift(struct capture *capture, struct error *err)
+static enum capture_read weigh_shift(struct pg_capture *capture, struct error *err)
 {
     capture->gear_chosen_at_ms = clock_steady_ms();
     capture->stream.lag_ms = BUSY_LAG_MS + 1; /* until the next transaction tells again */
@@ -194,7 +195,7 @@ static enum capture_read weigh_shift(struct capture *capture, struct error *err)
 }
 
 /* A large transaction may set out in good time, and become late on its way. */
-static void show_distance(struct capture *capture)
+static void show_distance(struct pg_capture *capture)
 {
     const struct pgoutput *decoder = &capture->intake.decoder;
     struct board_reception *board = capture->board;
@@ -210,7 +211,7 @@ static void show_distance(struct capture *capture)
     board->late = lag_ms > SHIFT_LAG_MS && capture->intake.reached < board->source_end;
 }
 
-enum capture_read pg_stream_read(struct capture *capture, struct error *err)
+enum capture_read pg_stream_read(struct pg_capture *capture, struct error *err)
 {
     struct pg_stream *stream = &capture->stream;
     int64_t now_ms = clock_steady_ms();
@@ -230,7 +231,7 @@ enum capture_read pg_stream_read(struct capture *capture, struct error *err)
     return outcome == CAPTURE_MORE || mind_silence(capture, err) ? outcome : CAPTURE_FAILED;
 }
 
-int64_t pg_stream_due_at_ms(const struct capture *capture)
+int64_t pg_stream_due_at_ms(const struct pg_capture *capture)
 {
     int64_t due_at_ms = capture->heard_at_ms + ping_interval_ms(capture);
 

@@ -13,7 +13,7 @@ enum {
     WATCH_REST_RATIO = 200, /* a large catalog is looked at less often */
 };
 
-static void log_dropped(struct capture *capture, struct slice dropped)
+static void log_dropped(struct pg_capture *capture, struct slice dropped)
 {
     const struct table_set *known = queue_writer_tables(capture->writer);
     struct buf *logged = &capture->dropped;
@@ -34,7 +34,7 @@ static void log_dropped(struct capture *capture, struct slice dropped)
     }
 }
 
-bool pg_watch_publication(struct capture *capture, struct error *err)
+bool pg_watch_publication(struct pg_capture *capture, struct error *err)
 {
     struct buf dropped = {0};
     bool complete = pg_guard_publication(capture->catalog, capture->source,
@@ -46,7 +46,7 @@ bool pg_watch_publication(struct capture *capture, struct error *err)
 }
 
 /* The board has room for one, and the gravest comes first. */
-static void show_warning(struct capture *capture, const struct problems *problems)
+static void show_warning(struct pg_capture *capture, const struct problems *problems)
 {
     struct board_fault *warning = &capture->board->warning;
     struct error shown;
@@ -76,7 +76,7 @@ static bool can_publish(const struct source_table *table)
  * The lock holds up no query. The wait is long enough for an autovacuum worker to give way. A table
  * that cannot be published stays in the warning about those that are not replicated.
  */
-static bool publish(struct capture *capture, struct source_table *table, bool *complete,
+static bool publish(struct pg_capture *capture, struct source_table *table, bool *complete,
                     struct error *err)
 {
     char *sql =
@@ -98,7 +98,7 @@ static bool publish(struct capture *capture, struct source_table *table, bool *c
     return err->kind != ERROR_RETRY;
 }
 
-static bool inspect_tables(struct capture *capture, bool *complete, struct error *err)
+static bool inspect_tables(struct pg_capture *capture, bool *complete, struct error *err)
 {
     struct source_tables tables = {0};
     struct problems problems = {0};
@@ -118,7 +118,7 @@ static bool inspect_tables(struct capture *capture, bool *complete, struct error
     return inspected;
 }
 
-bool pg_watch_source(struct capture *capture, bool *complete, struct error *err)
+bool pg_watch_source(struct pg_capture *capture, bool *complete, struct error *err)
 {
     int64_t began_at_ms = clock_steady_ms();
     bool healthy = pg_watch_publication(capture, err) && inspect_tables(capture, complete, err) &&
