@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -16,6 +17,14 @@ enum {
     MAX_SETTINGS_BYTES = 1 << 20,
     MAX_DEFINITION_BYTES = 16 << 20,
 };
+
+enum source_kind source_kind_of(const char *connection)
+{
+    if (strcasecmp(connection, "push") == 0) {
+        return SOURCE_PUSH;
+    }
+    return strcasecmp(connection, "file") == 0 ? SOURCE_FILE : SOURCE_POSTGRES;
+}
 
 void config_bundle_add(struct buf *bundle, const char *path, struct slice content)
 {

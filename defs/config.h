@@ -14,8 +14,13 @@
 #include "defs/suppression.h"
 
 enum source_kind {
-    SOURCE_POSTGRES,
+    SOURCE_POSTGRES, /* the receiver connects to it */
+    SOURCE_PUSH,     /* it connects to the receiver */
+    SOURCE_FILE,     /* "penstock load" brings its changes */
 };
+
+/* By source.connection: the words "push" and "file", or else a connection string. */
+enum source_kind source_kind_of(const char *connection);
 
 enum start_method {
     START_TRANSACTION,

@@ -321,6 +321,7 @@ static void add_source(struct config *config, const char *name, const struct bun
     apply_presets(arena, HOME_SOURCE, source);
     read_file(config, source, file, problems);
     source->name = name;
+    source->kind = source_kind_of(source->connection);
     source->directory = arena_printf(arena, WORKDIR_DATA "/%s", name);
     source->endpoints[0].connection = source->target_connection;
     source->import.lanes = or_by_cores(source->import.lanes);

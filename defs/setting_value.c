@@ -10,6 +10,8 @@
 _Static_assert(sizeof(union setting_field) >= sizeof(struct day_times), "room for any field");
 _Static_assert(sizeof(enum start_method) == sizeof(int), "choices are stored as int");
 
+#define CONNECTION_FORMS \
+    "a libpq connection string, or a URI with %40 for @ and %2F for / in its password"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 enum {
@@ -101,6 +103,12 @@ static bool parse_connection(const struct value *value)
     }
     PQconninfoFree(parsed);
     return sound && parse_text(value);
+}
+
+static bool parse_origin(const struct value *value)
+{
+    return source_kind_of(value->text) == SOURCE_POSTGRES ? parse_connection(value)
+                                                          : parse_text(value);
 }
 
 static const struct setting_choice *find_choice(const struct setting_choice *choice,
@@ -301,9 +309,8 @@ static const struct {
 } types[] = {
     [SETTING_TEXT] = {parse_text, "text"},
     [SETTING_WORD] = {parse_word, "a word of letters, digits, _ and -"},
-    [SETTING_CONNECTION] =
-        {parse_connection,
-         "a libpq connection string, or a URI with %40 for @ and %2F for / in its password"},
+    [SETTING_CONNECTION] = {parse_connection, CONNECTION_FORMS},
+    [SETTING_ORIGIN] = {parse_origin, CONNECTION_FORMS "; or push, or file"},
     [SETTING_SQLSTATES] = {parse_sqlstates,
                            "SQLSTATEs or their classes, as in 23505, 02000, 22; or none"},
     [SETTING_BOOLEAN] = {parse_boolean, "on or off"},

@@ -58,6 +58,16 @@ static const char *refusal(const char *text)
     return complaints;
 }
 
+static void connection_tells_the_kind(void)
+{
+    ASSERT_INT(accepted(ENDS)->kind, SOURCE_POSTGRES);
+    ASSERT_INT(accepted("[source]\nconnection = push\n[target]\nconnection = host=b")->kind,
+               SOURCE_PUSH);
+    ASSERT_INT(accepted("[source]\nconnection = file\n[target]\nconnection = host=b")->kind,
+               SOURCE_FILE);
+    ASSERT_CONTAINS(refusal("[source]\nconnection = file\n[target]\nconnection = file"), "libpq");
+}
+
 static void defaults_hold(void)
 {
     const struct config *config = parse(slice_of(""), slice_of(ENDS));
@@ -86,7 +96,7 @@ static void every_default_is_a_valid_value(void)
 
             CU_ASSERT(s->preset != NULL
                           ? setting_parse(s, s->key, s->preset, fixture_arena(), &field, &err)
-                          : s->type <= SETTING_CONNECTION || s->type == SETTING_HEX);
+                          : s->type <= SETTING_ORIGIN || s->type == SETTING_HEX);
             CU_ASSERT(setting_find(section, s->key, &err) == s);
         }
     }
@@ -367,7 +377,8 @@ static void application_names_tell_directories_apart(void)
     REQUIRE(chdir("/") == 0);
 }
 
-TEST_SUITE(TEST(defaults_hold), TEST(every_default_is_a_valid_value), TEST(units_and_aliases),
+TEST_SUITE(TEST(defaults_hold), TEST(connection_tells_the_kind),
+           TEST(every_default_is_a_valid_value), TEST(units_and_aliases),
            TEST(untidy_files_give_the_clean_result), TEST(faults_name_their_line_and_remedy),
            TEST(all_faults_are_reported_at_once), TEST(passwords_are_never_echoed),
            TEST(endpoints_follow_the_target), TEST(assignments_go_to_their_file),
