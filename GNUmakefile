@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 
 FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master monitor \
 	command
-PACKAGES := libpq libevent_core libevent_extra libevent_openssl openssl libxxhash yajl
+PACKAGES := libpq libsystemd libevent_core libevent_extra libevent_openssl openssl libxxhash yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings
@@ -43,13 +43,14 @@ $(BUILD)/monitor/page.o: $(wildcard monitor/page/*)
 
 docs: $(BUILD)/penstock
 	@mkdir -p docs
-	$< help --markdown > docs/commands.md
-	$< help --markdown settings > docs/settings.md
+	$< help --format markdown > docs/commands.md
+	$< help --format markdown settings > docs/settings.md
 	$< help messages > docs/messages.md
 
 clean:
 	$(RM) -r $(BUILD)
 
 -include $(OBJECTS:.o=.d)
+include packaging/packaging.mk
 -include tests/tests.mk
 -include bench/bench.mk

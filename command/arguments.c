@@ -16,10 +16,12 @@ static const struct command_option directory_option = {
     .argument = "DIR",
     .help = "The working directory (default: $PENSTOCK_DIR, or else the current one)"};
 /* Not "source", which is init's connection string. */
-static const struct command_option source_option = {
-    .name = "source-name", .argument = "NAME", .help = "The source, where there are several"};
+static const struct command_option source_option = {.name = "source-name",
+                                                    .argument = "NAME",
+                                                    .help = "The source, where there are several",
+                                                    .values = "SOURCE"};
 static const struct command_option help_option = {.name = "help", .help = "Show this help"};
-static const struct command_option version_option = {.name = "version"};
+static const struct command_option version_option = {.name = "version", .help = "Show the version"};
 
 char arguments_letter(const struct command_option *option)
 {

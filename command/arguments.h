@@ -10,7 +10,8 @@ struct given_option {
 };
 
 enum {
-    MAX_COMMAND_OPTIONS = 32
+    MAX_COMMAND_OPTIONS = 32,
+    COMMON_OPTION_COUNT = 2, /* which every command takes, and which come last */
 };
 
 /* Puts the options that a command takes, its own first, into the array and returns their number. */

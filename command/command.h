@@ -18,7 +18,8 @@ struct command_option {
     const char *argument; /* what help calls it; NULL for a flag */
     const char *help;
     bool repeatable;
-    bool secret; /* may hold a password, so it is wiped from the process title */
+    bool secret;        /* may hold a password, so it is wiped from the process title */
+    const char *values; /* for completion, where "argument" does not say: "text|json", "FILE" */
 };
 
 struct invocation;

@@ -2,6 +2,8 @@
 #include "command/help.h"
 
 #include "command/arguments.h"
+#include "command/completion.h"
+#include "command/manual.h"
 #include "common/text.h"
 #include "defs/reference.h"
 
@@ -10,13 +12,14 @@ enum {
     OPTION_COLUMN = 26,
 };
 
-static const char *const exit_meanings[] = {
+const char *const help_exit_meanings[] = {
     [EXIT_DONE] = "done",
     [EXIT_FAILED] = "failed",
     [EXIT_USAGE] = "wrong usage or definition, or a check refused",
     [EXIT_NOT_RUNNING] = "the server is not running",
     [EXIT_OPERATOR] = "stopped and waiting for the operator",
     [EXIT_TIMED_OUT] = "timed out",
+    NULL,
 };
 
 static void add_overview(struct buf *text, struct arena *arena)
@@ -27,26 +30,28 @@ static void add_overview(struct buf *text, struct arena *arena)
         text_add_wrapped(text, arena_printf(arena, "  %s", (*command)->name), SUMMARY_COLUMN,
                          (*command)->summary);
     }
-    buf_add_text(text, "\nTo begin:\n"
-                       "  penstock init -D replica --source 'host=db1 dbname=shop' \\\n"
-                       "                           --target 'host=db2 dbname=shop'\n"
-                       "  penstock start -D replica\n"
-                       "  penstock status -D replica\n\n"
+    buf_add_text(text, "\nTo begin:\n" HELP_FIRST_STEPS "\n\n"
                        "See also \"penstock help COMMAND\", \"penstock help settings\" and "
                        "--version.\n\nExit status:\n");
-    for (size_t i = 0; i < COUNT_OF(exit_meanings); i++) {
-        buf_printf(text, "  %zu  %s\n", i, exit_meanings[i]);
+    for (size_t i = 0; help_exit_meanings[i] != NULL; i++) {
+        buf_printf(text, "  %zu  %s\n", i, help_exit_meanings[i]);
     }
 }
 
-static const char *option_form(struct arena *arena, const struct command_option *option)
+const char *help_option_form(struct arena *arena, const struct command_option *option)
 {
     char letter = arguments_letter(option);
 
-    return arena_printf(arena, "  %s--%s%s%s",
-                        letter != 0 ? arena_printf(arena, "-%c, ", letter) : "", option->name,
-                        option->argument != NULL ? " " : "",
-                        option->argument != NULL ? option->argument : "");
+    return arena_printf(
+        arena, "%s--%s%s%s", letter != 0 ? arena_printf(arena, "-%c, ", letter) : "", option->name,
+        option->argument != NULL ? " " : "", option->argument != NULL ? option->argument : "");
+}
+
+const char *help_usage(struct arena *arena, const struct command *command)
+{
+    return arena_printf(arena, "penstock %s [OPTION]...%s%s", command->name,
+                        command->operands != NULL ? " " : "",
+                        command->operands != NULL ? command->operands : "");
 }
 
 static void add_command(struct buf *text, struct arena *arena, const struct command *command)
@@ -54,14 +59,13 @@ static void add_command(struct buf *text, struct arena *arena, const struct comm
     const struct command_option *options[MAX_COMMAND_OPTIONS];
     size_t count = arguments_options(command, options);
 
-    buf_printf(text, "Usage: penstock %s [OPTION]...%s%s\n\n", command->name,
-               command->operands != NULL ? " " : "",
-               command->operands != NULL ? command->operands : "");
+    buf_printf(text, "Usage: %s\n\n", help_usage(arena, command));
     text_add_wrapped(text, "", 0,
                      command->description != NULL ? command->description : command->summary);
     buf_add_text(text, "\nOptions:\n");
     for (size_t i = 0; i < count; i++) {
-        text_add_wrapped(text, option_form(arena, options[i]), OPTION_COLUMN, options[i]->help);
+        text_add_wrapped(text, arena_printf(arena, "  %s", help_option_form(arena, options[i])),
+                         OPTION_COLUMN, options[i]->help);
     }
 }
 
@@ -91,8 +95,8 @@ void help_add_commands_page(struct buf *page)
                    (*command)->summary);
     }
     buf_add_text(page, "\n| Exit status | Meaning |\n|---|---|\n");
-    for (size_t i = 0; i < COUNT_OF(exit_meanings); i++) {
-        buf_printf(page, "| %zu | %s |\n", i, exit_meanings[i]);
+    for (size_t i = 0; help_exit_meanings[i] != NULL; i++) {
+        buf_printf(page, "| %zu | %s |\n", i, help_exit_meanings[i]);
     }
     for (const struct command *const *command = all_commands; *command != NULL; command++) {
         buf_printf(page, "\n## %s\n\n```\n", (*command)->name);
@@ -102,32 +106,57 @@ void help_add_commands_page(struct buf *page)
     arena_free(&arena);
 }
 
+/* The topic is "" for the commands. */
+static const struct {
+    const char *format;
+    const char *topic;
+    void (*add)(struct buf *text);
+} documents[] = {
+    {"text", "settings", reference_add_text},  {"text", "messages", notice_add_page},
+    {"markdown", "", help_add_commands_page},  {"markdown", "settings", reference_add_page},
+    {"markdown", "messages", notice_add_page}, {"man", "", manual_add_commands},
+    {"man", "settings", manual_add_settings},  {"bash", "", completion_add_bash},
+    {"zsh", "", completion_add_zsh},
+};
+
+static bool print_document(const char *format, const char *topic)
+{
+    for (size_t i = 0; i < COUNT_OF(documents); i++) {
+        if (strcmp(documents[i].format, format) == 0 && strcmp(documents[i].topic, topic) == 0) {
+            struct buf text = {0};
+
+            documents[i].add(&text);
+            (void)fputs(buf_text(&text), stdout);
+            buf_free(&text);
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum exit_status run_help(const struct invocation *call)
 {
     const char *topic = call->operands[0];
-    bool settings = topic != NULL && strcmp(topic, "settings") == 0;
-    bool messages = topic != NULL && strcmp(topic, "messages") == 0;
+    const char *format = invocation_value(call, "format", 0);
     const struct command *command = NULL;
-    struct buf text = {0};
     struct error err;
 
-    if (topic != NULL && !settings && !messages) {
+    if (print_document(format != NULL ? format : "text", topic != NULL ? topic : "")) {
+        return EXIT_DONE;
+    }
+    if (format != NULL && strcmp(format, "text") != 0) {
+        error_set(&err, ERROR_USAGE, "there is no such help in that format");
+        error_hint(&err,
+                   "Choose markdown or man, alone or for \"settings\"; or bash or zsh, alone.");
+        return command_fail(&err);
+    }
+    if (topic != NULL) {
         command = command_find(topic, &err);
         if (command == NULL) {
             return command_fail(&err);
         }
     }
-    if (messages) {
-        notice_add_page(&text);
-    } else if (invocation_flag(call, "markdown")) {
-        (settings ? reference_add_page : help_add_commands_page)(&text);
-    } else if (settings) {
-        reference_add_text(&text);
-    } else {
-        help_print(stdout, command);
-    }
-    (void)fputs(buf_text(&text), stdout);
-    buf_free(&text);
+    help_print(stdout, command);
     return EXIT_DONE;
 }
 
@@ -140,7 +169,11 @@ const struct command command_help = {
         "Lists the commands, describes one of them, or lists every setting or message identifier.",
     .options =
         (const struct command_option[]){
-            {.name = "markdown", .help = "Print the reference page of the commands or settings"},
+            {.name = "format",
+             .argument = "FORMAT",
+             .values = "text|markdown|man|bash|zsh",
+             .help = "text (the default); markdown or man for the reference of the commands or "
+                     "settings; bash or zsh for a completion script"},
             {0},
         },
     .needs_no_directory = true,

@@ -8,9 +8,8 @@
 #include "command/child.h"
 #include "command/help.h"
 #include "command/journal.h"
+#include "command/version.h"
 #include "common/workdir.h"
-
-#define PENSTOCK_VERSION "0.1.0"
 
 /* Otherwise a queue file could get the number of standard error, and messages with it. */
 static void fill_standard_descriptors(void)

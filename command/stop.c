@@ -88,6 +88,7 @@ const struct command command_stop = {
         (const struct command_option[]){
             {.name = "mode",
              .argument = "MODE",
+             .values = "normal|drain|event|force",
              .help = "normal (the default), drain, event or force"},
             {0},
         },

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -44,6 +45,14 @@ void master_report_death(const struct source *source, enum role role, pid_t pid,
     free(who);
 }
 
+/* Does nothing unless systemd has started the server. */
+static void tell_service_manager(const struct master *master, const char *state)
+{
+    if (master->assignment.foreground) {
+        (void)sd_notify(0, state);
+    }
+}
+
 static void leave_if_alone(struct master *master)
 {
     for (uint32_t i = 0; i < master->board->source_count; i++) {
@@ -67,6 +76,10 @@ void master_stop(struct master *master, enum stop_mode mode)
         return;
     }
     log_notice(NOTICE_SERVER_STOPPING, "stopping %s", manners[mode]);
+    /* systemd would put its time limit on a drain, or on the wait for an event. */
+    if (mode >= STOP_NORMAL) {
+        tell_service_manager(master, "STOPPING=1");
+    }
     for (uint32_t i = 0; mode == STOP_DRAIN && i < master->board->source_count; i++) {
         struct order order = master->sources[i].board->order.order;
 
@@ -195,6 +208,7 @@ static void serve(struct master *master, int channel)
         source_start(&master->sources[i]);
     }
     channel_send(channel, (struct message){.kind = MESSAGE_DONE});
+    tell_service_manager(master, "READY=1");
     loop_run(master->loop);
 
     for (uint32_t i = 0; i < master->board->source_count; i++) {

@@ -1,0 +1,8 @@
+/* The release. The package takes both from here, and CHANGELOG.md must begin with them. */
+#ifndef COMMAND_VERSION_H
+#define COMMAND_VERSION_H
+
+#define PENSTOCK_VERSION "0.1.0"
+#define PENSTOCK_RELEASE_DATE "2027-01-02"
+
+#endif

@@ -1,0 +1,86 @@
+/* What is made from the tables of commands and settings for other programs: man and the shells. */
+#include "command/command.h"
+#include "command/completion.h"
+#include "command/manual.h"
+#include "command/version.h"
+#include "defs/setting.h"
+#include "tests/support/program.h"
+#include "tests/support/test.h"
+
+static const char *written_by(void (*add)(struct buf *text))
+{
+    struct buf text = {0};
+
+    add(&text);
+
+    const char *kept = fixture_printf("%s", buf_text(&text));
+
+    buf_free(&text);
+    return kept;
+}
+
+static void the_manual_pages_have_every_command_and_setting(void)
+{
+    const char *commands = written_by(manual_add_commands);
+    const char *settings = written_by(manual_add_settings);
+
+    for (const struct command *const *command = all_commands; *command != NULL; command++) {
+        ASSERT_CONTAINS(commands, fixture_printf("\npenstock %s [OPTION]", (*command)->name));
+    }
+    for (const struct section *section = setting_sections; section->name != NULL; section++) {
+        for (const struct setting *setting = section->settings; setting->key != NULL; setting++) {
+            ASSERT_CONTAINS(settings, fixture_printf(".B\n%s", setting->key));
+        }
+    }
+    ASSERT_CONTAINS(commands, "\\-\\-source \\(aqhost=db1 dbname=shop\\(aq \\e\n");
+    CU_ASSERT_PTR_NULL(strstr(settings, "(null)"));
+}
+
+static void bash_completes_commands_options_and_values(void)
+{
+    /* The words as bash splits them. The last is the one to complete. */
+    static const char *const cases[][2] = {
+        {"sta", "start status"},
+        {"-D import statu", "status"},
+        {"--v", "--version"},
+        {"wait --re", "--received"},
+        {"stop --mode d", "drain"},
+        {"stop --mode = e", "event"},
+        {"import -s main t", "transaction table"},
+        {"import pause t", ""},
+        {"help se", "settings"},
+        {"help cut", "cutover"},
+        {"init --set queue.file_", "queue.file_size="},
+        {"init --set stream.", ""},
+        {"status -D ../here -s ''", "east"},
+        {"status -D sour", "sources"},
+        {"trace one sources/e", "sources/east.ini"},
+    };
+    const char *script = scratch_file("penstock.bash", written_by(completion_add_bash));
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *trial = fixture_printf(
+            "mkdir -p here/sources && cd here && touch sources/east.ini && . %s\n"
+            "COMP_WORDS=(penstock %s) && COMP_CWORD=$((${#COMP_WORDS[@]} - 1))\n"
+            "_penstock penstock \"${COMP_WORDS[-1]}\" && printf %%s \"${COMPREPLY[*]}\"\n",
+            script, cases[i][0]);
+        const char *offered = program_run("bash %s", scratch_file("trial", trial));
+
+        /* Commands that are added later may share a beginning. */
+        if (cases[i][1][0] == '\0') {
+            ASSERT_TEXT(offered, "");
+        } else {
+            ASSERT_CONTAINS(offered, cases[i][1]);
+        }
+    }
+}
+
+static void the_changelog_begins_with_this_release(void)
+{
+    ASSERT_CONTAINS(scratch_read("CHANGELOG.md"),
+                    "# Changelog\n\n## " PENSTOCK_VERSION " (" PENSTOCK_RELEASE_DATE ")\n");
+}
+
+TEST_SUITE(TEST(the_manual_pages_have_every_command_and_setting),
+           TEST(bash_completes_commands_options_and_values),
+           TEST(the_changelog_begins_with_this_release))
