@@ -1,6 +1,9 @@
 /*
  * Reads table definitions in one query, and so under one snapshot, however many tables there are.
  * The labels of their enums follow in a second.
+ *
+ * A table that has been dropped since the snapshot is left out. Where the server's functions show
+ * that a type, a collation or a partition's root is no longer the snapshot's, the read is outdated.
  */
 #include "capture/pg_catalog.h"
 
@@ -42,11 +45,15 @@ static const char definitions_sql[] =
     "    FROM up JOIN pg_inherits ON inhrelid = up.oid AND inhseqno = 1)"
     "   SELECT oid FROM up ORDER BY depth DESC LIMIT 1) AS family,"
     "  (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition) AS parent,"
-    "  pg_get_expr(c.relpartbound, 0) AS bound"
+    "  pg_get_expr(c.relpartbound, 0) AS bound, r.oid AS root"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-    " JOIN pg_class r ON r.oid = coalesce(pg_partition_root(c.oid), c.oid)"
+    " JOIN pg_class r ON r.oid = CASE WHEN NOT c.relispartition THEN c.oid ELSE ("
+    "  WITH RECURSIVE up (oid, depth) AS (SELECT c.oid, 0 UNION ALL SELECT inhparent, depth + 1"
+    "    FROM up JOIN pg_inherits ON inhrelid = up.oid AND NOT inhdetachpending)"
+    "   SELECT oid FROM up ORDER BY depth DESC LIMIT 1) END"
     " JOIN pg_namespace rn ON rn.oid = r.relnamespace" JOIN_IDENTITY_INDEX_SQL
     " WHERE c.oid IN (TABLE wanted) AND c.relkind = 'r'"
+    "  AND pg_relation_filenode(c.oid) IS NOT NULL"
     "), columns AS MATERIALIZED ("
     " SELECT t.oid, a.attnum, a.attname, a.atttypid, a.atttypmod, " COLUMN_IS_SENT_SQL " AS sent,"
     "  t.full_identity OR a.attnum = ANY (t.key) AS identity, a.attcollation, a.attnotnull,"
@@ -82,7 +89,10 @@ static const char fields_sql[] =
     " b.typname, CASE WHEN c.atttypmod = -1 THEN b.modifier ELSE c.atttypmod END, b.is_array,"
     " b.parts, c.attnum, c.version, format_type(c.atttypid, c.atttypmod),"
     " ' COLLATE ' || nullif(c.attcollation, b.typcollation)::regcollation,"
-    " c.missing, c.expression, c.attnotnull, c.key_position, c.generation"
+    " c.missing, c.expression, c.attnotnull, c.key_position, c.generation,"
+    " pg_relation_filenode(t.oid) IS NULL OR coalesce(pg_partition_root(t.oid), t.oid) <> t.root"
+    "  OR format_type(c.atttypid, -1) = '?\?\?' OR b.parts LIKE '%?\?\?%'"
+    "  OR c.attcollation::regcollation::text = c.attcollation::text"
     " FROM tables t LEFT JOIN columns c USING (oid) LEFT JOIN bases b ON b.declared = c.atttypid"
     " LEFT JOIN pg_class p ON p.oid = t.parent LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
     " ORDER BY t.nspname, t.relname, c.attnum";
@@ -93,7 +103,7 @@ static const char labels_sql[] =
     " SELECT attrelid, atttypid FROM pg_attribute WHERE attrelid IN (TABLE wanted)"
     "  AND attnum > 0 AND atttypid >= 16384"
     " UNION SELECT relation, s.type FROM used JOIN pg_type y ON y.oid = used.type, " TYPE_STEP_SQL
-    ") SELECT relation, e.oid, type::regtype, enumlabel"
+    ") SELECT relation, e.oid, type::regtype, enumlabel, type::regtype::text = type::text"
     " FROM used JOIN pg_enum e ON enumtypid = type ORDER BY 1, type, enumsortorder";
 /* clang-format on */
 
@@ -131,6 +141,13 @@ enum field {
     FIELD_NOT_NULL,
     FIELD_KEY_POSITION,
     FIELD_GENERATION,
+};
+
+struct reading {
+    const char *wanted_sql;
+    const char *parameter;
+    bool may_lock;
+    struct table_set *tables;
 };
 
 static void add_column(const PGresult *result, int row, struct table_def *table)
@@ -213,29 +230,51 @@ static void add_labels(const PGresult *result, struct table_set *tables)
     }
 }
 
+/* The last column of both queries says whether a row is outdated. */
+static PGresult *query_current(struct pg *pg, const struct reading *reading, const char *head,
+                               const char *tail, struct pg_params params, struct error *err)
+{
+    char *sql = memory_printf("WITH RECURSIVE wanted AS (%s%s%s", reading->wanted_sql, head, tail);
+    PGresult *result = pg_query(pg, sql, params, err);
+
+    free(sql);
+    for (int row = 0; row < PQntuples(result); row++) {
+        if (pg_bool(result, row, PQnfields(result) - 1)) {
+            PQclear(result);
+            pg_outdated(pg, err);
+            return NULL;
+        }
+    }
+    return result;
+}
+
+static bool read_tables(void *context, struct pg *pg, struct error *err)
+{
+    const struct reading *reading = context;
+    PGresult *fields =
+        query_current(pg, reading, definitions_sql, fields_sql,
+                      PG_PARAMS(reading->parameter, reading->may_lock ? "t" : "f"), err);
+    PGresult *labels = fields != NULL ? query_current(pg, reading, labels_sql, "",
+                                                      PG_PARAMS(reading->parameter), err)
+                                      : NULL;
+    bool read = labels != NULL;
+
+    for (int row = 0; read && row < PQntuples(fields);) {
+        row = add_table(fields, row, reading->tables);
+    }
+    add_labels(labels, reading->tables);
+    PQclear(fields);
+    PQclear(labels);
+    return read;
+}
+
 static bool read_wanted(struct pg *pg, const char *wanted_sql, const char *parameter, bool may_lock,
                         struct table_set *tables, struct error *err)
 {
-    char *sql =
-        memory_printf("WITH RECURSIVE wanted AS (%s%s%s", wanted_sql, definitions_sql, fields_sql);
-    PGresult *result = pg_query(pg, sql, PG_PARAMS(parameter, may_lock ? "t" : "f"), err);
+    struct reading reading = {wanted_sql, parameter, may_lock, tables};
 
-    free(sql);
-    if (result != NULL) {
-        for (int row = 0; row < PQntuples(result);) {
-            row = add_table(result, row, tables);
-        }
-        PQclear(result);
-        sql = memory_printf("WITH RECURSIVE wanted AS (%s%s", wanted_sql, labels_sql);
-        result = pg_query(pg, sql, PG_PARAMS(parameter), err);
-        free(sql);
-    }
-    if (result == NULL) {
-        return error_context(err, "could not read table definitions from the %s", pg_label(pg));
-    }
-    add_labels(result, tables);
-    PQclear(result);
-    return true;
+    return pg_read_catalog(pg, read_tables, &reading, err) ||
+           error_context(err, "could not read table definitions from the %s", pg_label(pg));
 }
 
 bool pg_catalog_read(struct pg *pg, const relation_id *relations, size_t count,

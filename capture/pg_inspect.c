@@ -178,10 +178,13 @@ static bool find_tables(struct pg *pg, const struct selection *selection, const 
     if (result == NULL) {
         return false;
     }
-    tables->count = (size_t)PQntuples(result);
-    tables->tables = ARENA_NEW(&tables->arena, struct source_table, tables->count);
+    tables->count = 0;
+    tables->tables = ARENA_NEW(&tables->arena, struct source_table, (size_t)PQntuples(result));
     for (int row = 0; row < PQntuples(result); row++) {
-        tables->tables[row] = table_at(result, row, &tables->arena);
+        /* There are no privileges on a table that has been dropped since the query began. */
+        if (!PQgetisnull(result, row, FIELD_READABLE)) {
+            tables->tables[tables->count++] = table_at(result, row, &tables->arena);
+        }
     }
     PQclear(result);
     return true;

@@ -101,7 +101,7 @@ static void add_tables(const struct pg_look *earlier, const struct table_set *kn
     add_dropped(earlier, known, look);
 }
 
-/* Reception does not wait behind somebody's long ALTER TABLE. */
+/* Reception does not wait behind somebody's long ALTER TABLE, or series of short ones. */
 static bool limit_waits(struct pg *pg, struct error *err)
 {
     return pg_run(pg, "BEGIN; SET LOCAL lock_timeout = '50ms'", PG_NO_PARAMS, err);
@@ -110,7 +110,8 @@ static bool limit_waits(struct pg *pg, struct error *err)
 /* Leaves err as it is, unless that is how the transaction ends. */
 static bool end_limit(struct pg *pg, bool read, struct error *err)
 {
-    return (read || error_is_sqlstate(err, SQLSTATE_LOCK_TIMEOUT)) &&
+    return (read || error_is_sqlstate(err, SQLSTATE_LOCK_TIMEOUT) ||
+            error_is_sqlstate(err, SQLSTATE_OUTDATED)) &&
            pg_run(pg, "ROLLBACK", PG_NO_PARAMS, err);
 }
 

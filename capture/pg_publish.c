@@ -69,6 +69,10 @@ bool pg_publish_some(struct pg *pg, const struct source_config *source,
     }
     bool done = added == 0 || run_with_retries(pg, buf_text(&sql), err);
 
+    if (!done && (error_is_sqlstate(err, "42P01") || error_is_sqlstate(err, "3F000"))) {
+        error_hint(err, "It has just been dropped or renamed. Try again, with --exclude for tables "
+                        "that come and go.");
+    }
     buf_free(&sql);
     return done;
 }

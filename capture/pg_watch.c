@@ -91,7 +91,8 @@ static bool publish(struct pg_capture *capture, struct source_table *table, bool
         return true;
     }
     /* It is locked, or has just been renamed. */
-    if (error_is_sqlstate(err, "55P03") || error_is_sqlstate(err, "42P01")) {
+    if (error_is_sqlstate(err, "55P03") || error_is_sqlstate(err, "42P01") ||
+        error_is_sqlstate(err, "3F000") || error_is_sqlstate(err, SQLSTATE_OUTDATED)) {
         *complete = false;
         return true;
     }

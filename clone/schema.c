@@ -22,14 +22,17 @@
 
 #define IDENTITY_SQL "catalog || ' ' || (pg_identify_object(catalog, object, 0)).identity"
 
-/* pg_dump locks every table that it dumps, and fails on one that this role may not read. */
+/*
+ * pg_dump locks every table that it dumps, by its name in the snapshot. It fails on one that this
+ * role may not read, and on one that has been dropped or renamed since.
+ */
 static const char unreadable_sql[] =
     FAMILY_SQL "SELECT format('\"%s\".\"%s\"', replace(nspname, '\"', '\"\"'),"
                "  replace(relname, '\"', '\"\"'))"
                " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
                " WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384"
-               " AND NOT (has_schema_privilege(n.oid, 'USAGE')"
-               "  AND has_table_privilege(c.oid, 'SELECT'))"
+               " AND (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
+               "  AND c.oid::regclass::text = format('%I.%I', nspname, relname)) IS NOT TRUE"
                " AND NOT EXISTS (SELECT FROM family f WHERE f.oid = c.oid)";
 
 /* What stands by itself, depends on a schema, or on the types that it converts. */
@@ -222,15 +225,10 @@ static bool choose_tables(struct schema *schema, struct error *err)
     return true;
 }
 
-static bool read_archive(struct schema *schema, struct error *err)
+static bool dump_without(struct schema *schema, const PGresult *unreadable, struct error *err)
 {
     struct links *links = &schema->round->links;
     struct pg_options options = links_source_options(links);
-    PGresult *unreadable = pg_query(links->source, unreadable_sql, PG_PARAMS(schema->chosen), err);
-
-    if (unreadable == NULL) {
-        return false;
-    }
     const char **left_out = ARENA_NEW(&schema->arena, const char *, (size_t)PQntuples(unreadable));
     struct dump_request request = {
         .source = links->source,
@@ -248,8 +246,25 @@ static bool read_archive(struct schema *schema, struct error *err)
                      archive_parse(buf_slice(&bytes), &schema->arena, &schema->archive, err);
 
     buf_free(&bytes);
-    PQclear(unreadable);
     return succeeded;
+}
+
+/* A dump that fails is tried again for as long as more of the snapshot's tables have gone. */
+static bool read_archive(struct schema *schema, struct error *err)
+{
+    bool dumped = false;
+    bool hopeful = true;
+
+    for (int left_out = -1; hopeful && !dumped;) {
+        PGresult *unreadable =
+            pg_query(schema->round->links.source, unreadable_sql, PG_PARAMS(schema->chosen), err);
+
+        hopeful = unreadable != NULL && PQntuples(unreadable) > left_out;
+        left_out = PQntuples(unreadable);
+        dumped = hopeful && dump_without(schema, unreadable, err);
+        PQclear(unreadable);
+    }
+    return dumped;
 }
 
 static bool read_present(struct schema *schema, struct error *err)
@@ -274,6 +289,8 @@ static struct entry_facts facts_at(struct schema *schema, const PGresult *result
     struct entry_facts facts = {
         .present =
             lookup_find(&schema->present, "", PQgetvalue(result, row, FACT_IDENTITY)) != NULL,
+        .vanished =
+            schema->archive.entries[row].catalog != 0 && PQgetisnull(result, row, FACT_IDENTITY),
         .root = (relation_id)pg_int(result, row, FACT_ROOT),
         .joins_root =
             lookup_find(&schema->mirrored, "", PQgetvalue(result, row, FACT_ROOT)) != NULL,
@@ -355,8 +372,10 @@ static bool store_steps(struct schema *schema, struct error *err)
     if (!read_archive(schema, err) || !read_present(schema, err) || !read_facts(schema, err)) {
         return false;
     }
-    script_build(&schema->archive, schema->facts, schema->everything, &schema->arena, &steps);
-
+    if (!script_build(&schema->archive, schema->facts, schema->everything, &schema->arena,
+                      &steps)) {
+        return pg_outdated(round->links.source, err);
+    }
     int64_t shift = last_step(round);
 
     for (size_t i = 0; i < steps.count; i++) {

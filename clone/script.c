@@ -205,7 +205,8 @@ static enum demand own_demand(const struct node *node, bool everything)
     if (treatment == TREAT_TABLE) {
         return node->facts->standing == STANDING_CHOSEN ? DEMAND_REQUIRED : DEMAND_NONE;
     }
-    return everything && node->facts->serial_of == 0 ? DEMAND_WANTED : DEMAND_NONE;
+    return everything && node->facts->serial_of == 0 && !node->facts->vanished ? DEMAND_WANTED
+                                                                               : DEMAND_NONE;
 }
 
 /* Parts follow their objects and needs precede them, so a pass each way does nearly all. */
@@ -226,7 +227,17 @@ static bool spread_demand(const struct graph *graph, bool everything)
     return changed;
 }
 
-void script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
+static bool demands_vanished(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        if (graph->nodes[i].facts->vanished && graph->nodes[i].demand != DEMAND_NONE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
                   struct arena *arena, struct ledger_steps *steps)
 {
     struct arena scratch = {0};
@@ -242,6 +253,11 @@ void script_build(const struct archive *archive, const struct entry_facts *facts
     }
     while (spread_demand(&graph, everything)) {
     }
-    script_list_steps(&graph, everything, arena, steps);
+    bool current = !demands_vanished(&graph);
+
+    if (current) {
+        script_list_steps(&graph, everything, arena, steps);
+    }
     arena_free(&scratch);
+    return current;
 }

@@ -27,6 +27,7 @@ struct entry_privileges {
 /* What the two catalogs say about an entry, and the archive does not. */
 struct entry_facts {
     bool present;                 /* the target has an object of this name */
+    bool vanished;                /* dropped since the snapshot, so its SQL may be incomplete */
     enum table_standing standing; /* of a table */
     relation_id root;             /* of a partition; otherwise 0 */
     bool joins_root;              /* the target has that, divided as on the source */
@@ -40,9 +41,10 @@ struct entry_facts {
 
 /*
  * "facts" runs parallel to the archive's entries. With "everything", what no table needs is wanted
- * too. Logs the parts of chosen tables that it has to leave out.
+ * too. Logs the parts of chosen tables that it has to leave out. Fails if an entry that has
+ * vanished is needed.
  */
-void script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
+bool script_build(const struct archive *archive, const struct entry_facts *facts, bool everything,
                   struct arena *arena, struct ledger_steps *steps);
 
 #endif

@@ -247,7 +247,7 @@ static bool compare_load(struct pass *pass, const struct plan_table *table,
     if (compared) {
         remark_on_gaps(pass, &comparison);
     } else if (!comparison.outdated && !error_is_sqlstate(&err, "55P03") &&
-               !error_is_sqlstate(&err, "40001")) {
+               !error_is_sqlstate(&err, SQLSTATE_OUTDATED)) {
         remark_on_failure(pass, verdict, &err);
     }
     arena_free(&comparison.arena);
@@ -355,5 +355,5 @@ bool verify_pass(struct verification *verification, struct common_point *point, 
     plan_free(pass.plan);
     table_set_free(&pass.definitions);
     arena_free(&pass.arena);
-    return planned;
+    return planned || error_is_sqlstate(err, SQLSTATE_OUTDATED); /* the tables stay pending */
 }

@@ -11,6 +11,7 @@ static const char leftovers_sql[] =
     "  ELSE 'copy it with pg_dump --table' END"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
     " WHERE relkind IN ('r', 'm', 'f') AND relpersistence <> 't'"
+    " AND c.oid::regclass::text <> c.oid::text"
     " AND nspname NOT IN ('pg_catalog', 'information_schema', 'penstock') AND NOT EXISTS ("
     "  SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid"
     "  WHERE pubname = $1 AND prrelid = c.oid)"

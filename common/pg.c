@@ -1,4 +1,4 @@
-/* Runs commands on a non-blocking connection, and turns libpq's failures into errors. */
+/* Runs commands on a non-blocking connection. */
 #include "common/pg_private.h"
 
 #include <errno.h>
@@ -7,63 +7,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/memory.h"
 #include "common/trace.h"
 
 enum {
-    COPY_PIECE_BYTES = 256 * 1024
+    COPY_PIECE_BYTES = 256 * 1024,
+    OUTDATED_ATTEMPTS = 10,
 };
-
-static bool is_transient(const char *sqlstate)
-{
-    static const char *const prefixes[] = {
-        "08",    /* connection */
-        "40",    /* deadlock, serialization */
-        "53",    /* disk, memory or connection slots */
-        "57",    /* shutdown, cancel */
-        "55P03", /* lock not available */
-        "25006", /* read-only, as during a failover */
-    };
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (strncmp(sqlstate, prefixes[i], strlen(prefixes[i])) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A data exception (class 22) quotes the offending value, which must not reach a log. */
-static void copy_without_values(struct error *err, const char *message)
-{
-    const char *first = strchr(message, '"');
-    const char *last = strrchr(message, '"');
-
-    if (first == last) {
-        error_set(err, ERROR_OPERATOR, "%s", message);
-    } else {
-        error_set(err, ERROR_OPERATOR, "%.*s\"...%s", (int)(first - message), message, last);
-    }
-}
-
-bool pg_fail(const struct pg *pg, const PGresult *result, struct error *err)
-{
-    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-
-    if (sqlstate == NULL || message == NULL) {
-        message = PQerrorMessage(pg->raw);
-        return error_set(err, ERROR_RETRY, "lost the connection to the %s: %.*s", pg->options.label,
-                         (int)strcspn(message, "\n"), message);
-    }
-    if (strncmp(sqlstate, "22", 2) == 0) {
-        copy_without_values(err, message);
-    } else {
-        error_set(err, is_transient(sqlstate) ? ERROR_RETRY : ERROR_OPERATOR, "%s", message);
-    }
-    (void)snprintf(err->sqlstate, sizeof(err->sqlstate), "%s", sqlstate);
-    return false;
-}
 
 /*
  * A backend that has only just answered looks like one that was cut off, so a bad verdict counts
@@ -157,7 +106,8 @@ PGresult *pg_finish(struct pg *pg, struct error *err)
     return NULL;
 }
 
-PGresult *pg_query(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
+static PGresult *query_once(struct pg *pg, const char *sql, struct pg_params params,
+                            struct error *err)
 {
     int sent = params.count == 0 ? PQsendQuery(pg->raw, sql)
                                  : PQsendQueryParams(pg->raw, sql, params.count, NULL,
@@ -168,6 +118,25 @@ PGresult *pg_query(struct pg *pg, const char *sql, struct pg_params params, stru
         return NULL;
     }
     return pg_finish(pg, err);
+}
+
+/* Outside a transaction block such a statement fails whole, and the next has a new snapshot. */
+static bool is_repeatable(const struct pg *pg, const char *sql)
+{
+    return PQtransactionStatus(pg->raw) == PQTRANS_IDLE &&
+           (strncmp(sql, "SELECT ", strlen("SELECT ")) == 0 ||
+            strncmp(sql, "WITH ", strlen("WITH ")) == 0);
+}
+
+PGresult *pg_query(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
+{
+    int attempts = is_repeatable(pg, sql) ? OUTDATED_ATTEMPTS : 1;
+    PGresult *result = NULL;
+
+    do {
+        result = query_once(pg, sql, params, err);
+    } while (result == NULL && error_is_sqlstate(err, SQLSTATE_OUTDATED) && --attempts > 0);
+    return result;
 }
 
 bool pg_run(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
@@ -189,6 +158,25 @@ bool pg_begin_trial(struct pg *pg, bool *nested, struct error *err)
 bool pg_end_trial(struct pg *pg, bool nested, struct error *err)
 {
     return pg_run(pg, nested ? "ROLLBACK TO trial; RELEASE trial" : "ROLLBACK", PG_NO_PARAMS, err);
+}
+
+bool pg_read_catalog(struct pg *pg, pg_reader *reader, void *context, struct error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        bool nested = false;
+        struct error ignored;
+
+        if (!pg_begin_trial(pg, &nested, err)) {
+            return false;
+        }
+        if (reader(context, pg, err)) {
+            return pg_end_trial(pg, nested, err);
+        }
+        if (!pg_end_trial(pg, nested, &ignored) || !error_is_sqlstate(err, SQLSTATE_OUTDATED) ||
+            attempt == OUTDATED_ATTEMPTS) {
+            return false;
+        }
+    }
 }
 
 bool pg_copy_put(struct pg *pg, struct slice data, struct error *err)

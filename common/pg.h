@@ -68,6 +68,21 @@ bool pg_run(struct pg *pg, const char *sql, struct pg_params params, struct erro
 bool pg_begin_trial(struct pg *pg, bool *nested, struct error *err);
 bool pg_end_trial(struct pg *pg, bool nested, struct error *err);
 
+/*
+ * Functions such as pg_get_expr and format_type see the present catalog, whatever the snapshot.
+ * Where that makes a query fail, the error is an ERROR_RETRY with the SQLSTATE of a serialization
+ * failure. pg_outdated makes the same error, for a result that shows such a difference.
+ *
+ * Outside a transaction, pg_query tries a SELECT again by itself. pg_read_catalog does so for a
+ * reader, which it calls in a trial. Under the caller's own snapshot the error may last.
+ */
+#define SQLSTATE_OUTDATED "40001"
+
+typedef bool pg_reader(void *context, struct pg *pg, struct error *err);
+
+bool pg_outdated(const struct pg *pg, struct error *err);
+bool pg_read_catalog(struct pg *pg, pg_reader *reader, void *context, struct error *err);
+
 /* Waits for the next result; *result is NULL when the command has no more. Status is unchecked. */
 bool pg_next_result(struct pg *pg, PGresult **result, struct error *err);
 

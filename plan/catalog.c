@@ -295,26 +295,39 @@ static bool read_rows(struct pg *pg, const struct query *query, struct pg_params
     return true;
 }
 
+struct reading {
+    struct pg_params params;
+    struct buf *out;
+    size_t start; /* in "out" */
+};
+
 /*
  * The catalog's statistics are stale just when it matters, after many tables were created, and a
  * nested loop that is chosen by them takes quadratic time.
  */
+static bool read_all(void *context, struct pg *pg, struct error *err)
+{
+    const struct reading *reading = context;
+    bool succeeded = pg_run(pg, "SET LOCAL enable_nestloop = off", PG_NO_PARAMS, err);
+
+    reading->out->length = reading->start;
+    for (size_t i = 0; succeeded && i < COUNT_OF(queries); i++) {
+        succeeded = read_rows(pg, &queries[i], reading->params, reading->out, err);
+    }
+    return succeeded;
+}
+
 bool catalog_read(struct pg *pg, struct catalog_request *request, struct buf *out,
                   struct error *err)
 {
     char *schemas = memory_printf("{%s}", buf_text(&request->schemas));
     char *names = memory_printf("{%s}", buf_text(&request->names));
-    bool nested = false;
-    bool succeeded = pg_begin_trial(pg, &nested, err) &&
-                     pg_run(pg, "SET LOCAL enable_nestloop = off", PG_NO_PARAMS, err);
-    struct error ignored;
+    struct reading reading = {PG_PARAMS(schemas, names), out, out->length};
+    bool succeeded = pg_read_catalog(pg, read_all, &reading, err);
 
-    for (size_t i = 0; succeeded && i < COUNT_OF(queries); i++) {
-        succeeded = read_rows(pg, &queries[i], PG_PARAMS(schemas, names), out, err);
-    }
     free(schemas);
     free(names);
-    return pg_end_trial(pg, nested, succeeded ? err : &ignored) && succeeded;
+    return succeeded;
 }
 
 bool catalog_decode(struct scan *scan, struct arena *arena, struct catalog *catalog)

@@ -27,6 +27,7 @@ static const char list_sql[] =
     "  AND d.deptype IN ('a', 'i')"
     " LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)"
     " WHERE s.relkind = 'S' AND s.relpersistence <> 't'"
+    " AND pg_relation_filenode(s.oid) IS NOT NULL"
     " AND ($2 OR a.attrelid IN (TABLE family) OR s.oid IN (TABLE drawn)) ORDER BY s.oid";
 
 /* A table that the target already had may call the sequence of a column something else. */
