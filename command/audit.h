@@ -100,6 +100,9 @@ struct destinations {
 void audit_destinations(struct audit *audit, size_t endpoint, struct destinations *destinations,
                         const struct target_terms *terms);
 
+/* Warns if the target cannot take a connection for each lane of "plan". */
+void audit_connections(struct audit *audit);
+
 /* Builds "plan" from "definitions" and "states", and checks the target's tables against it. */
 void audit_target(struct audit *audit, const struct target_terms *terms);
 

@@ -200,6 +200,7 @@ void audit_target(struct audit *audit, const struct target_terms *terms)
     audit_creation(audit, &list);
     if (audit->plan != NULL) {
         plan_problems(audit->plan, TXN_UNLIMITED, &audit->problems);
+        audit_connections(audit);
     }
     free(list.items);
 }

@@ -104,7 +104,8 @@ const struct command command_import = {
     .summary = "Pauses or resumes import, or switches its method",
     .description =
         "Returns when it has happened, and is harmless to repeat. Reception goes on during "
-        "a pause. \"resume\" rereads the definitions, and also restarts an import or a "
+        "a pause. \"resume\" rereads the definitions, begins a scheduled run at once, and restarts "
+        "an import or a "
         "reception that has failed. A switch leaves a paused import paused. The next "
         "start of the server goes by import.method again.",
     .takes_source = true,

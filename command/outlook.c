@@ -53,7 +53,8 @@ static enum outlook judge_pause(const struct board_source *shown,
         return OUTLOOK_MOVING;
     }
     error_set(why, ERROR_OPERATOR, "import is paused");
-    error_hint(why, "\"penstock import resume\" resumes it.");
+    error_hint(why, "\"penstock import resume\" resumes it%s.",
+               config_has_pause_at(source) ? ", as far as import.pause_at allows" : "");
     return event_may_come ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
 }
 

@@ -37,7 +37,7 @@ static enum exit_status report_undrained(const struct board *board)
         if (source->progress.done < source->reception.last) {
             if (board_fault_get(&source->import.fault, &err) == 0) {
                 error_set(&err, ERROR_OPERATOR,
-                          "an event, a blackout or its sync group held it back");
+                          "an event, import.pause_at, a blackout or its sync group held it back");
             }
             error_context(&err, "source \"%s\" stopped before its queue was imported",
                           source->name);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "command/trace_print.h"
 #include "common/file.h"
@@ -37,35 +36,12 @@ static bool parse_age(const char *text, wall_time_us *time)
     return true;
 }
 
-static bool parse_date(const char *text, wall_time_us *time)
-{
-    static const char *const layouts[] = {"%F %T", "%FT%T", "%F %R", "%F"};
-
-    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
-        struct tm fields = {0};
-        const char *rest = strptime(text, layouts[i], &fields);
-
-        if (rest == NULL) {
-            continue;
-        }
-        *time = timegm(&fields) * 1000000;
-        if (*rest == '.') {
-            rest++;
-            for (int64_t place_us = 100000; *rest >= '0' && *rest <= '9'; place_us /= 10) {
-                *time += (*rest++ - '0') * place_us;
-            }
-        }
-        return *rest == '\0' || strcmp(rest, " UTC") == 0 || strcmp(rest, "Z") == 0;
-    }
-    return false;
-}
-
 static bool read_time(const struct invocation *call, const char *option, wall_time_us *time,
                       struct error *err)
 {
     const char *text = invocation_value(call, option, 0);
 
-    if (text == NULL || parse_age(text, time) || parse_date(text, time)) {
+    if (text == NULL || parse_age(text, time) || clock_parse(text, false, time)) {
         return true;
     }
     error_set(err, ERROR_USAGE, "--%s is not a time", option);

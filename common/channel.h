@@ -54,6 +54,7 @@ enum run_end {
     RUN_FINISHED, /* as asked */
     RUN_STOPPED_AT_EVENT,
     RUN_AT_EVENT, /* the next transaction holds an event for the definition server */
+    RUN_AT_PAUSE, /* the next transaction is at or past import.pause_at */
     RUN_OUTDATED, /* the next transaction uses a table definition that the plan lacks */
     RUN_FAILED,
 };

@@ -1,6 +1,7 @@
 /* Clocks and back-off. */
 #include "common/clock.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -56,6 +57,43 @@ struct time_text clock_format(wall_time_us time)
         (void)strftime(result.text, sizeof(result.text), "%F %T UTC", &fields);
     }
     return result;
+}
+
+static bool apply_zone(const char *zone, bool needs_zone, wall_time_us *time)
+{
+    struct tm fields = {0};
+
+    if (*zone == '\0' || strcmp(zone, " UTC") == 0) {
+        return *zone != '\0' || !needs_zone;
+    }
+    const char *rest = strptime(zone, "%z", &fields);
+
+    *time -= fields.tm_gmtoff * INT64_C(1000000);
+    return rest != NULL && *rest == '\0';
+}
+
+bool clock_parse(const char *text, bool needs_zone, wall_time_us *time)
+{
+    static const char *const layouts[] = {"%F %T", "%FT%T", "%F %R", "%F"};
+
+    for (size_t i = 0; i < sizeof(layouts) / sizeof(layouts[0]); i++) {
+        struct tm fields = {0};
+        const char *rest = strptime(text, layouts[i], &fields);
+        int day = fields.tm_mday; /* timegm would take 30 February for a day in March */
+
+        if (rest == NULL) {
+            continue;
+        }
+        *time = timegm(&fields) * INT64_C(1000000);
+        if (*rest == '.') {
+            rest++;
+            for (int64_t place_us = 100000; *rest >= '0' && *rest <= '9'; place_us /= 10) {
+                *time += (*rest++ - '0') * place_us;
+            }
+        }
+        return fields.tm_mday == day && apply_zone(rest, needs_zone, time);
+    }
+    return false;
 }
 
 int64_t backoff_next_ms(struct backoff *backoff)

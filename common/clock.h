@@ -2,6 +2,7 @@
 #ifndef COMMON_CLOCK_H
 #define COMMON_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/time.h>
 
@@ -23,6 +24,9 @@ struct time_text {
 
 /* "2027-01-02 09:14:07 UTC" */
 struct time_text clock_format(wall_time_us time);
+
+/* Reads that form, or one with "Z" or an offset such as "+09". A time without a zone is in UTC. */
+bool clock_parse(const char *text, bool needs_zone, wall_time_us *time);
 
 /* Zero-initialize. */
 struct backoff {

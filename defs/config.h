@@ -87,10 +87,17 @@ struct schedule_config {
     struct day_period batch_period;
 };
 
+/* A place in the source's history, by one of two measures. All zero for none. */
+struct source_point {
+    source_pos position;
+    wall_time_us time;
+};
+
 struct import_config {
     enum start_method method;
     int64_t resume_after_ms; /* 0 for never */
     enum import_method resume_method;
+    struct source_point pause_at;
     int64_t lanes; /* never 0: the default is by cores */
     struct commit_limits commit;
     int64_t method_transactions[METHOD_TABLE + 1]; /* overrides commit.transactions unless 0 */
@@ -209,5 +216,10 @@ struct pg_options config_endpoint_options(const struct source_config *source, si
  */
 const char *config_application(struct arena *arena, const struct source_config *source,
                                const char *duty);
+
+static inline bool config_has_pause_at(const struct source_config *source)
+{
+    return source->import.pause_at.position != 0 || source->import.pause_at.time != 0;
+}
 
 #endif

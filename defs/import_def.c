@@ -1,14 +1,20 @@
 /* Answers what a parsed import definition says about a source table. */
 #include "defs/import_def.h"
 
+static bool is_ignored(const struct import_def *def, struct table_name name)
+{
+    return lookup_find(&def->ignored_by_source, name.schema, name.name) != NULL;
+}
+
 const struct def_load *import_def_loads(const struct import_def *def,
                                         const struct table_def *source)
 {
     const struct def_load *own =
         lookup_find(&def->load_by_source, source->name.schema, source->name.name);
 
-    return own != NULL ? own
-                       : lookup_find(&def->load_by_source, source->root.schema, source->root.name);
+    return own != NULL || is_ignored(def, source->name)
+               ? own
+               : lookup_find(&def->load_by_source, source->root.schema, source->root.name);
 }
 
 /* A group names target tables, so it stands for a source table only where no load leads there. */
@@ -23,6 +29,9 @@ enum table_treatment import_def_treatment(const struct import_def *def,
 {
     if (import_def_loads(def, source) != NULL) {
         return TREATMENT_LOADED;
+    }
+    if (is_ignored(def, source->name) || is_ignored(def, source->root)) {
+        return TREATMENT_IGNORED;
     }
     if (def->config->import.undefined_tables == UNDEFINED_IMPORT ||
         def->load_count + def->group_count == 0 || only_grouped(def, source->name) ||

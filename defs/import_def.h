@@ -1,5 +1,5 @@
 /*
- * The import definition, sources/NAME.def: its format, load and group statements.
+ * The import definition, sources/NAME.def: its format, load, ignore and group statements.
  *
  * This is the file as written, checked for all that needs no table to check. Names and literals are
  * in the stream's encoding. docs/import-definition.md has the grammar.
@@ -137,6 +137,9 @@ struct import_def {
     struct def_load **loads;
     size_t group_count;
     struct def_group **groups;
+    size_t ignored_count;
+    struct def_table *ignored;
+    struct lookup ignored_by_source;
     struct lookup format_by_source;
     struct lookup load_by_source; /* the first of each */
     struct lookup load_by_target; /* likewise */

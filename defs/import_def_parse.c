@@ -421,6 +421,33 @@ static void parse_group(struct parser *parser)
     parse_parts(parser, group);
 }
 
+static void parse_ignore(struct parser *parser)
+{
+    struct import_def *def = parser->def;
+
+    do {
+        struct def_table table = parse_table(parser);
+
+        (void)lookup_add(&def->ignored_by_source, parser->arena, table.name.schema, table.name.name,
+                         def);
+        *ARENA_PUSH(parser->arena, def->ignored, def->ignored_count) = table;
+    } while (take(parser, ","));
+}
+
+static void check_ignored(struct parser *parser)
+{
+    const struct import_def *def = parser->def;
+
+    for (size_t i = 0; i < def->ignored_count; i++) {
+        struct def_table table = def->ignored[i];
+
+        if (lookup_find(&def->load_by_source, table.name.schema, table.name.name) != NULL) {
+            parser_fail(parser, table.at, "Remove one of the two.",
+                        "this table is ignored, but has a load");
+        }
+    }
+}
+
 static void join_formats(struct parser *parser)
 {
     const struct import_def *def = parser->def;
@@ -455,10 +482,13 @@ const struct import_def *import_def_parse(const struct source_config *config, st
             parse_load(&parser);
         } else if (looking_at(&parser, "group")) {
             parse_group(&parser);
+        } else if (take(&parser, "ignore")) {
+            parse_ignore(&parser);
         } else if (!take(&parser, ";")) {
-            expected(&parser, "a format, load or group statement");
+            expected(&parser, "a format, load, ignore or group statement");
         }
     }
     join_formats(&parser);
+    check_ignored(&parser);
     return parser.failed ? NULL : def;
 }

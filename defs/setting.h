@@ -21,6 +21,7 @@ enum setting_type {
     SETTING_DURATION,   /* int64_t, in milliseconds */
     SETTING_TIMES,      /* struct day_times */
     SETTING_PERIOD,     /* struct day_period */
+    SETTING_POINT,      /* struct source_point */
     SETTING_ADDRESS,    /* struct address */
 };
 

@@ -135,6 +135,8 @@ static const struct setting import_settings[] = {
     {"resume_method", SETTING_CHOICE, SOURCE(import.resume_method), .preset = "transaction",
      .choices = import_methods, .alias = "breakmode",
      .help = "The method that it resumes with."},
+    {"pause_at", SETTING_POINT, SOURCE(import.pause_at), .preset = "none",
+     .help = "Pauses import before the first transaction that the source committed then or later."},
     {"lanes", BY_CORES, SOURCE(import.lanes), .most = 128, .in_template = true,
      .alias = "n_update_threads",
      .help = "Lanes for the table method where no group is defined; auto goes by the cores."},
@@ -244,14 +246,16 @@ static const struct setting schedule_settings[] = {
      .help = "The part of each day in which nothing touches the target."},
     {"batch_period", SETTING_PERIOD, SOURCE(schedule.batch_period), .preset = "none",
      .alias = "batch_job_period",
-     .help = "The part of each day in which the import.batch_commit_ limits hold."},
+     .help = "The import.batch_commit_ limits hold for what the source committed in this part of "
+             "each day."},
     {0},
 };
 
 static const struct setting clone_settings[] = {
-    {"jobs", BY_CORES, SOURCE(clone_jobs), .most = 64,
+    {"jobs", BY_CORES, SOURCE(clone_jobs), .most = 64, .alias = "engine_workers",
      .help = "How many copies and index builds run at once; auto goes by the cores."},
     {"max_bad_rows", SETTING_NUMBER, SOURCE(clone_max_bad_rows), .preset = "0", .most = 1000000,
+     .alias = "max_errors",
      .help = "How many rows of a table the target may refuse. They go to data/NAME/discards/."},
     {"privileges", SETTING_BOOLEAN, SOURCE(clone_privileges), .preset = "on",
      .help = "Gives what the clone creates its owner and grants, where the target has the roles."},

@@ -297,6 +297,18 @@ static bool parse_period(const struct value *value)
     return true;
 }
 
+static bool parse_point(const struct value *value)
+{
+    struct source_point *point = value->field;
+
+    *point = (struct source_point){0};
+    if (strchr(value->text, '/') != NULL) {
+        return source_pos_parse(value->text, &point->position) && point->position != 0;
+    }
+    return says_none(value->text) ||
+           (clock_parse(value->text, true, &point->time) && point->time > 0);
+}
+
 static bool parse_address(const struct value *value)
 {
     memset(value->field, 0, sizeof(struct address));
@@ -321,6 +333,8 @@ static const struct {
     [SETTING_DURATION] = {parse_quantity, "a time with its unit"},
     [SETTING_TIMES] = {parse_times, "up to 12 ascending times, as in 08:00, 12:30, 24:00; or none"},
     [SETTING_PERIOD] = {parse_period, "a part of the day, as in 22:00-01:30; or none"},
+    [SETTING_POINT] = {parse_point,
+                       "a time with its zone, as in 2027-01-31 18:00+09; an LSN; or none"},
     [SETTING_ADDRESS] = {parse_address, "a port on loopback, or IP:PORT, as in [::1]:8432; or off"},
 };
 

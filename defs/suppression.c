@@ -40,7 +40,7 @@ bool change_id_parse(const char *text, struct change_id *change)
     return *text == '\0';
 }
 
-static bool parse_position(const char *text, source_pos *position)
+bool source_pos_parse(const char *text, source_pos *position)
 {
     uint64_t high = 0;
     uint64_t low = 0;
@@ -56,7 +56,7 @@ static bool add_through(struct suppression *list, const char *text)
     struct change_id change;
     source_pos position = 0;
 
-    if (parse_position(text, &position)) {
+    if (source_pos_parse(text, &position)) {
         list->below = MAX(list->below, position);
         return true;
     }

@@ -39,4 +39,7 @@ static inline bool suppression_is_empty(const struct suppression *list)
 /* Reads "4711.3", or "4711" as an ordinal of 0. */
 bool change_id_parse(const char *text, struct change_id *change);
 
+/* Reads "0/16B3748". */
+bool source_pos_parse(const char *text, source_pos *position);
+
 #endif

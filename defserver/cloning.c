@@ -114,10 +114,7 @@ static bool pause_import(struct defserver *self, struct targets *targets, struct
     }
     log_info("import pauses after the %s, as \"penstock clone\" has asked",
              targets->tables.pause_at == TABLE_FIXUP ? "copy" : "fixup");
-    defserver_propose(self, (struct order){.paused = true,
-                                           .method = self->order.method,
-                                           .heard = self->order.heard,
-                                           .resumable_after = self->board->reception.last});
+    defserver_propose_pause(self);
     return true;
 }
 

@@ -60,6 +60,14 @@ void defserver_propose(struct defserver *self, struct order order)
                  (struct message){.kind = MESSAGE_ORDER, .order = {order, self->serial}});
 }
 
+void defserver_propose_pause(struct defserver *self)
+{
+    defserver_propose(self, (struct order){.paused = true,
+                                           .method = self->order.method,
+                                           .heard = self->order.heard,
+                                           .resumable_after = self->board->reception.last});
+}
+
 bool defserver_is_leaving(const struct defserver *self)
 {
     return self->process->board->stopping >= STOP_NORMAL ||
@@ -79,9 +87,15 @@ bool defserver_is_held(const struct defserver *self)
 
 static void read_order(struct defserver *self)
 {
+    enum import_method method = self->order.method;
     uint64_t serial = board_order_get(&self->board->order, &self->order);
 
     if (serial != self->serial) {
+        /* A resume does not wait for the next scheduled run. */
+        if (!self->in_period && !self->order.paused && !self->order.has_marks &&
+            self->order.method == method) {
+            self->schedule = (struct schedule_run){0};
+        }
         self->serial = serial;
         self->awaits_order = false;
         self->failed = false;

@@ -6,6 +6,8 @@
 
 #include "common/sql.h"
 #include "plan/follow.h"
+#include "plan/run.h"
+#include "queue/reader.h"
 #include "queue/source.h"
 
 static bool in_sync_group(const struct targets *targets)
@@ -13,10 +15,33 @@ static bool in_sync_group(const struct targets *targets)
     return targets->config->import.sync_group[0] != '\0';
 }
 
-static bool load_definitions(struct targets *targets, struct error *err)
+/* The target must not get the schema of a transaction that import.pause_at may keep from it. */
+static txn_number last_to_follow(const struct targets *targets, const struct queue_options *queue,
+                                 queue_pos end)
+{
+    if (!config_has_pause_at(targets->config)) {
+        return targets->earliest.done + 1;
+    }
+    struct queue_reader *reader = queue_reader_new(queue);
+    struct record record;
+    struct error ignored; /* the importer meets it too, and reports it */
+    bool goes_on = queue_reader_seek(reader, targets->earliest, end, &ignored) &&
+                   queue_reader_next(reader, end, &record, &ignored) == QUEUE_RECORD;
+
+    if (goes_on) {
+        struct transaction next = record_begin(&record);
+
+        goes_on = !run_pauses_before(targets->config, &next);
+    }
+    queue_reader_free(reader);
+    return targets->earliest.done + (goes_on ? 1 : 0);
+}
+
+static bool load_definitions(struct targets *targets, queue_pos end, struct error *err)
 {
     struct queue_options queue = queue_options_of(targets->config);
     struct table_set *definitions = &targets->definitions;
+    txn_number through = last_to_follow(targets, &queue, end);
 
     if (!queue_load_tables(&queue, definitions, err)) {
         return false;
@@ -24,7 +49,7 @@ static bool load_definitions(struct targets *targets, struct error *err)
     while (!in_sync_group(targets) && definitions->count > 0) {
         const struct table_def *last = definitions->tables[definitions->count - 1];
 
-        if (last->since <= targets->earliest.done + 1) {
+        if (last->since <= through) {
             break;
         }
         *ARENA_PUSH(&targets->arena, targets->upcoming.names, targets->upcoming.count) = last->name;
@@ -85,7 +110,7 @@ bool following_catch_up(struct targets *targets, struct board_source *board, boo
     bool stops = targets->config->import.on_schema_change == SCHEMA_CHANGE_STOP;
 
     *marked = false;
-    if (!load_definitions(targets, err)) {
+    if (!load_definitions(targets, board->reception.end, err)) {
         return false;
     }
     while (follow_find(&follow, err)) {

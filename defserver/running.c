@@ -271,6 +271,10 @@ void running_end(struct defserver *self, const struct message *ending, const str
         fail_run(self, err);
     } else if (why == RUN_AT_EVENT && !self->order.paused) {
         hear_events(self, ending->ending.after);
+    } else if (why == RUN_AT_PAUSE && !defserver_is_paused(self)) {
+        log_info("import has come to import.pause_at, after transaction %" PRIu64,
+                 ending->ending.after.done);
+        defserver_propose_pause(self);
     } else if (why != RUN_FAILED && was_running) {
         self->passed = MAX(self->passed, ending->ending.after.done);
         self->drained =

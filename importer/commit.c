@@ -21,20 +21,26 @@ static int64_t unless_zero(int64_t preferred, int64_t otherwise)
     return preferred != 0 ? preferred : otherwise;
 }
 
-struct commit_limits commit_limits_now(const struct import *import)
+/* The source's clock decides, so a batch job's changes get its limits however late they come. */
+static void choose_limits(struct lane *lane, wall_time_us committed_at)
 {
+    const struct import *import = lane->import;
+    struct day_period period = import->config->schedule.batch_period;
+    wall_time_us next_change = period_next_change(period, committed_at);
     const struct import_config *config = &import->config->import;
     const struct commit_limits *batch = &config->batch_period_commit;
     struct commit_limits limits = config->commit;
 
     limits.transactions =
         unless_zero(config->method_transactions[import->run.method], limits.transactions);
-    if (period_contains(import->config->schedule.batch_period, clock_wall_us())) {
+    if (period_contains(period, committed_at)) {
         limits.transactions = unless_zero(batch->transactions, limits.transactions);
         limits.changes = unless_zero(batch->changes, limits.changes);
         limits.time_ms = unless_zero(batch->time_ms, limits.time_ms);
     }
-    return limits;
+    lane->limits = limits;
+    lane->limits_from = next_change != 0 ? committed_at : INT64_MIN;
+    lane->limits_until = next_change != 0 ? next_change : INT64_MAX;
 }
 
 static bool reached(int64_t count, int64_t limit)
@@ -44,7 +50,7 @@ static bool reached(int64_t count, int64_t limit)
 
 static bool at_limit(const struct lane *lane)
 {
-    const struct commit_limits *limits = &lane->import->limits;
+    const struct commit_limits *limits = &lane->limits;
     const struct pending_commit *pending = &lane->pending;
 
     return reached(pending->tally.transactions, limits->transactions) ||
@@ -81,11 +87,15 @@ void commit_count(struct lane *lane)
 {
     const struct open_transaction *transaction = &lane->transaction;
     struct pending_commit *pending = &lane->pending;
+    wall_time_us committed_at = transaction->header.committed_at;
     int64_t now_ms = lane->import->now_ms;
 
+    if (committed_at < lane->limits_from || committed_at >= lane->limits_until) {
+        choose_limits(lane, committed_at);
+    }
     if (transaction->changes > 0) {
         if (pending->tally.transactions++ == 0) {
-            pending->committed_at = transaction->header.committed_at;
+            pending->committed_at = committed_at;
             pending->began_ms = now_ms;
         }
         pending->tally.changes += transaction->changes;
@@ -149,6 +159,6 @@ int64_t commit_deadline_ms(const struct lane *lane)
     }
     int64_t waited_ms = pending->grew_ms + import->config->import.commit_wait_ms;
 
-    return import->limits.time_ms > 0 ? MIN(waited_ms, pending->began_ms + import->limits.time_ms)
-                                      : waited_ms;
+    return lane->limits.time_ms > 0 ? MIN(waited_ms, pending->began_ms + lane->limits.time_ms)
+                                    : waited_ms;
 }

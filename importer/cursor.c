@@ -204,6 +204,8 @@ static void begin(struct lane *lane, const struct record *record)
     if (hold != 0 && lane->transaction.header.commit_start >= hold) {
         lane_retreat(lane);
         lane->held_at = hold;
+    } else if (run_pauses_before(lane->import->config, &lane->transaction.header)) {
+        barrier_end_run(lane->import, lane->transaction.header.number - 1, RUN_AT_PAUSE);
     }
 }
 

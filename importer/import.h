@@ -81,6 +81,9 @@ struct lane {
     size_t weight; /* the length, and what the SQL process needs to take the rows apart */
     bool has_suppressed;
     struct pending_commit pending;
+    struct commit_limits limits; /* for what the source committed between these two times */
+    wall_time_us limits_from;
+    wall_time_us limits_until;
     int64_t skipped; /* by the answered batches of the open target transaction */
 
     struct queue_place committed; /* where the progress row is */
@@ -109,7 +112,6 @@ struct import {
 
     /* As of this turn of the loop. */
     queue_pos queue_end;
-    struct commit_limits limits;
     int64_t now_ms;
 
     /* No lane begins a transaction after either of these. TXN_UNLIMITED for none. */
@@ -160,7 +162,6 @@ static inline bool lane_is_held(const struct lane *lane)
 void commit_count(struct lane *lane);
 void commit_if_due(struct lane *lane);
 int64_t commit_deadline_ms(const struct lane *lane); /* 0 if there is none */
-struct commit_limits commit_limits_now(const struct import *import);
 
 /* barrier.c */
 static inline txn_number barrier_limit(const struct import *import)

@@ -64,7 +64,6 @@ static void take_turn(struct importer *self)
     if (self->running && !import->aborted) {
         import->queue_end = import->process->source->reception.end;
         import->now_ms = clock_steady_ms();
-        import->limits = commit_limits_now(import);
         for (uint32_t i = 0; i < import->lane_count; i++) {
             more_to_do = cursor_advance(&import->lanes[i]) || more_to_do;
         }

@@ -38,6 +38,7 @@ static void choose_replica_role(struct builder *builder)
 static bool check_sources(struct builder *builder, struct error *err)
 {
     const struct table_set *definitions = &builder->plan->definitions;
+    const struct import_def *def = builder->def;
     struct lookup *known = &builder->first_definitions;
     struct lookup roots = {0};
 
@@ -47,8 +48,9 @@ static bool check_sources(struct builder *builder, struct error *err)
         lookup_add(known, builder->scratch, source->name.schema, source->name.name, source);
         lookup_add(&roots, builder->scratch, source->root.schema, source->root.name, source);
     }
-    for (size_t i = 0; i < builder->def->load_count; i++) {
-        const struct def_table *source = &builder->def->loads[i]->source;
+    for (size_t i = 0; i < def->load_count + def->ignored_count; i++) {
+        const struct def_table *source =
+            i < def->load_count ? &def->loads[i]->source : &def->ignored[i - def->load_count];
 
         if (lookup_find(known, source->name.schema, source->name.name) == NULL &&
             lookup_find(&roots, source->name.schema, source->name.name) == NULL &&
@@ -58,7 +60,7 @@ static bool check_sources(struct builder *builder, struct error *err)
                       builder_display(builder, source->name));
             error_hint(err, "A name without a schema is in \"public\", and one without double "
                             "quotes is in lower case.");
-            return import_def_locate(builder->def, source->at, err);
+            return import_def_locate(def, source->at, err);
         }
     }
     return true;

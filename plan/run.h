@@ -24,6 +24,16 @@ bool run_publish(const struct run *run, struct slice survey, int *fd, struct err
 /* Leaves the descriptor open. The caller frees run->plan. */
 bool run_open(struct run *run, const struct source_config *config, int fd, struct error *err);
 
+/* Whether import.pause_at keeps import from beginning this transaction. */
+static inline bool run_pauses_before(const struct source_config *config,
+                                     const struct transaction *next)
+{
+    struct source_point point = config->import.pause_at;
+
+    return (point.position != 0 && next->commit_start >= point.position) ||
+           (point.time != 0 && next->committed_at >= point.time);
+}
+
 /* EVENT_ACTION_COUNT for a code that the settings do not name. */
 enum event_action run_event_action(const struct source_config *config, uint8_t code);
 

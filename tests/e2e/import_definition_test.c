@@ -25,7 +25,7 @@ static void the_examples_do_what_the_page_says(void)
 
         ASSERT_TEXT(db_text(replica->target, "%s", query), rows);
     }
-    ASSERT_INT(query_count, 7);
+    ASSERT_INT(query_count, 8);
 }
 
 static void a_value_is_never_cut_and_an_ignored_table_never_made(void)

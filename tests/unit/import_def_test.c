@@ -113,7 +113,7 @@ static void errors_point_at_the_fault(void)
 static void faults_are_named(void)
 {
     static const char *const cases[][2] = {
-        {"select 1", "expected a format, load or group statement"},
+        {"select 1", "expected a format, load, ignore or group statement"},
         {"/* a /* b */", "never ends"},
         {"load * from \"t to u\n\"", "not closed"},
         {"load a, from t to u", "expected a field's name"},
