@@ -74,7 +74,7 @@ deb:
 		$(DEB_TREE)/debian/changelog
 	sed -e '1,/^$$/d' -e 's/^$$/./' -e 's/^/ /' LICENSE >> $(DEB_TREE)/debian/copyright
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --build=binary --no-sign
-	cp $(BUILD)/deb/*.deb $(BUILD)
+	cp $(BUILD)/deb/penstock_*.deb $(BUILD)
 	@ls $(BUILD)/penstock_$(call release,VERSION)_*.deb
 
 check-install:
