@@ -13,6 +13,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/trace.h"
 #include "sqlproc/lane.h"
@@ -263,6 +264,25 @@ static bool serve(struct sync_manager *self, struct member *member)
     return message.kind != MESSAGE_BATCH || take_batch(self, member, &message.batch);
 }
 
+/*
+ * How long the session may be idle before it is closed; -1 for ever. It is of no use while a member
+ * is away, who may be in a blackout.
+ */
+static int idle_limit_ms(const struct sync_manager *self, bool complete)
+{
+    int64_t limit_ms = complete ? INT64_MAX : 0;
+
+    if (self->in_transaction || self->session == NULL || session_socket(self->session) < 0) {
+        return -1;
+    }
+    for (size_t i = 0; i < self->member_count; i++) {
+        int64_t own_ms = self->members[i]->lane.config->import.disconnect_after_ms;
+
+        limit_ms = own_ms > 0 ? MIN(limit_ms, own_ms) : limit_ms;
+    }
+    return limit_ms == INT64_MAX ? -1 : (int)MIN(limit_ms, INT32_MAX);
+}
+
 static bool serve_whoever_speaks(struct sync_manager *self)
 {
     struct pollfd watched[MAX_SOURCES + 2];
@@ -280,8 +300,9 @@ static bool serve_whoever_speaks(struct sync_manager *self)
     watched[count] = (struct pollfd){.fd = self->process->channel, .events = POLLIN};
     watched[count + 1] = (struct pollfd){
         .fd = self->session != NULL ? session_socket(self->session) : -1, .events = POLLIN};
-    (void)poll(watched, count + 2, -1);
-
+    if (poll(watched, count + 2, idle_limit_ms(self, complete)) == 0) {
+        session_disconnect(self->session);
+    }
     if (watched[count + 1].revents != 0 && !session_check_idle(self->session, &err)) {
         return false;
     }

@@ -1,5 +1,6 @@
 /* Several sources in one server: on their own, and in a sync group. */
 #include <signal.h>
+#include <time.h>
 
 #include "tests/support/definitions.h"
 #include "tests/support/relay.h"
@@ -142,6 +143,34 @@ static void the_session_of_a_dead_sync_manager_is_ended(void)
     expect_one_commit(replica, 2);
 }
 
+static void the_session_is_closed_when_idle_or_in_a_blackout(void)
+{
+    static const char sessions[] =
+        "SELECT count(*) = %d FROM pg_stat_activity"
+        " WHERE datname = current_database() AND application_name ~ 'sync$'";
+    struct replica *replica = replica_create();
+    struct db *other = start_group(replica);
+    time_t now = time(NULL);
+    int hour = localtime(&now)->tm_hour;
+
+    definitions_set(replica, "import", "disconnect_after = 50ms");
+    replica_do(replica, "import resume -s main");
+    for (int rows = 2; rows <= 4; rows++) {
+        if (rows == 4) {
+            definitions_set(replica, "import", "disconnect_after = never");
+            replica_do(replica, "import resume -s main");
+        }
+        insert_and_sync(replica, replica->source, 1);
+        insert_and_sync(replica, other, 1);
+        expect_one_commit(replica, rows);
+        db_wait(replica->target, sessions, rows == 4);
+    }
+    definitions_set(replica, "schedule",
+                    fixture_printf("blackout = %02d:00-%02d:30", hour, (hour + 2) % 24));
+    replica_do(replica, "import resume -s main");
+    db_wait(replica->target, sessions, 0);
+}
+
 static void one_of_sixteen_sources_fails_alone(void)
 {
     enum {
@@ -177,4 +206,5 @@ TEST_SUITE(TEST(a_sync_group_commits_together_whatever_is_killed),
            TEST(no_command_hangs_on_a_silent_member),
            TEST(skips_and_resets_take_effect_with_the_commit_of_the_group),
            TEST(the_session_of_a_dead_sync_manager_is_ended),
+           TEST(the_session_is_closed_when_idle_or_in_a_blackout),
            TEST(one_of_sixteen_sources_fails_alone))
