@@ -236,6 +236,7 @@ static bool explain_failure(struct program *program, struct error *err)
 
     error_set(err, refused ? ERROR_OPERATOR : ERROR_RETRY, "%s failed: %.*s", program->arguments[0],
               (int)strcspn(reason, "\n"), reason);
+    pg_advise(reason, err);
     return refused &&
            error_hint(err, "Grant the source's role SELECT on the table and USAGE on its schema.");
 }

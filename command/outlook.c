@@ -34,10 +34,9 @@ static void explain_failure(const struct board_fault *fault, const char *stage, 
 }
 
 /* One that was last met before the goal was set may have been mended since. */
-static bool is_refused(const struct board_fault *fault, struct goal goal, struct error *why)
+static bool needs_mending(const struct board_fault *fault, struct goal goal, struct error *why)
 {
-    return fault->met_at >= goal.set_at && board_fault_get(fault, why) != 0 &&
-           error_is_sqlstate(why, SQLSTATE_LOGIN_REFUSED);
+    return fault->met_at >= goal.set_at && board_fault_get(fault, why) != 0 && why->needs_mending;
 }
 
 static enum outlook judge_pause(const struct board_source *shown,
@@ -133,8 +132,8 @@ static enum outlook judge_import(const struct board_source *shown,
         outlook = OUTLOOK_STUCK;
     } else if (state == IMPORT_PAUSED) {
         outlook = judge_pause(shown, source, goal, why);
-    } else if (state == IMPORT_RETRYING && is_refused(&shown->import.fault, goal, why)) {
-        outlook = OUTLOOK_STUCK;
+    } else if (needs_mending(&shown->import.fault, goal, why)) {
+        outlook = OUTLOOK_DOUBTFUL; /* a shortage or a failover may be over in a moment */
     } else {
         outlook = judge_tables(shown, goal, why);
     }
@@ -152,8 +151,8 @@ static enum outlook judge_obstacles(const struct board_source *shown,
         return OUTLOOK_STUCK;
     }
     if (reception == RECEIVER_RETRYING && !is_received(shown, goal) &&
-        is_refused(&shown->reception.fault, goal, why)) {
-        return OUTLOOK_STUCK;
+        needs_mending(&shown->reception.fault, goal, why)) {
+        return OUTLOOK_DOUBTFUL;
     }
     if (!goal.received) {
         return judge_import(shown, source, goal, why);

@@ -79,7 +79,7 @@ static bool has_failed(const struct board_source *source)
     return source->reception.state == RECEIVER_FAILED || source->import.state == IMPORT_FAILED;
 }
 
-/* Returns whether an end has refused a login. */
+/* Returns whether an end has refused a login, or needs mending in another way. */
 static bool report_faults(const struct board_source *source)
 {
     const struct board_fault *faults[] = {&source->reception.fault, &source->import.fault};
@@ -88,7 +88,7 @@ static bool report_faults(const struct board_source *source)
 
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         if (board_fault_get(faults[i], &err) != 0) {
-            bool refused = error_is_sqlstate(&err, SQLSTATE_LOGIN_REFUSED);
+            bool refused = err.needs_mending;
 
             error_context(&err, "source \"%s\"", source->name);
             error_print(stderr, err.kind == ERROR_RETRY && !refused ? "warning" : "error", &err);

@@ -93,8 +93,7 @@ static bool raise_marker(struct waiting *waiting, struct waited *waited)
     waited->ask_at_ms = clock_steady_ms() + MARKER_RETRY_MS;
     if (raised) {
         waited->goal.position = position;
-    } else if (waited->away.kind != ERROR_RETRY ||
-               error_is_sqlstate(&waited->away, SQLSTATE_LOGIN_REFUSED)) {
+    } else if (waited->away.kind != ERROR_RETRY || waited->away.needs_mending) {
         report(waiting, "error", waited, waited->away);
         return false;
     } else if (first_attempt) {
@@ -278,7 +277,7 @@ const struct command command_wait = {
         "Returns when all that the source had committed at the call is visible on the target and "
         "every table is tracking. To find that place it commits a marker on the source.\n\n"
         "Rather than hang, it exits 4 with the reason if reception, import or a table has failed, "
-        "a login is refused or import "
+        "a login is refused, a server is read-only or out of WAL senders or locks, or import "
         "is paused, and 3 if the server is not running.",
     .options =
         (const struct command_option[]){

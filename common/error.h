@@ -25,12 +25,6 @@ enum error_kind {
     ERROR_BUG,
 };
 
-/*
- * Marks an ERROR_RETRY that somebody must mend, but may mend on the other side. So the server keeps
- * trying, and commands do not wait for it.
- */
-#define SQLSTATE_LOGIN_REFUSED "28000"
-
 /* Holds no pointers, so it can be copied, sent over a channel or kept in shared memory. */
 struct error {
     enum error_kind kind;
@@ -38,6 +32,11 @@ struct error {
     enum cause cause;
     int os_errno;     /* 0 unless a system call failed */
     char sqlstate[6]; /* empty unless PostgreSQL reported the error */
+    /*
+     * Marks an ERROR_RETRY that somebody must mend, but may mend on the other side. So the server
+     * keeps trying, and commands do not wait for it.
+     */
+    bool needs_mending;
     char message[1024];
     char detail[512]; /* printed as it is, so it brings its own label: "change: 4711.3 ..." */
     char hint[1024];  /* the remedy */

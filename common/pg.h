@@ -105,6 +105,9 @@ bool pg_copy_get(struct pg *pg, struct slice *row, struct error *err);
 /* Fills err from a failed result, or from the connection if result is NULL. Returns false. */
 bool pg_fail(const struct pg *pg, const PGresult *result, struct error *err);
 
+/* Adds the remedy to an ERROR_RETRY, if what the server has said names a limit of its own. */
+void pg_advise(const char *servers_words, struct error *err);
+
 /* Cells. NULL reads as false or 0. */
 bool pg_bool(const PGresult *result, int row, int column);
 int64_t pg_int(const PGresult *result, int row, int column);

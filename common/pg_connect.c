@@ -6,6 +6,8 @@
 #include "common/clock.h"
 #include "common/sql.h"
 
+#define SQLSTATE_LOGIN_REFUSED "28000"
+
 enum {
     DEFAULT_TIMEOUT_MS = 30000
 };
@@ -114,10 +116,13 @@ static bool fail_to_connect(const char *reason, struct error *err)
             }
             error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(line, "\n"), line);
             (void)snprintf(err->sqlstate, sizeof(err->sqlstate), SQLSTATE_LOGIN_REFUSED);
+            err->needs_mending = true;
             return error_hint(err, "%s", refusals[i].remedy);
         }
     }
-    return error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
+    error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
+    pg_advise(reason, err);
+    return false;
 }
 
 static bool open_socket(struct pg *pg, struct error *err)

@@ -25,7 +25,9 @@ void defserver_wake_at(struct defserver *self, wall_time_us time)
 
 void defserver_show(struct defserver *self, enum import_state state)
 {
-    if (state != IMPORT_RETRYING && state != IMPORT_FAILED) {
+    bool cloner_retries = state == IMPORT_RUNNING && self->cloning.rehire_at_ms != 0;
+
+    if (state != IMPORT_RETRYING && state != IMPORT_FAILED && !cloner_retries) {
         board_fault_clear(&self->board->import.fault);
     }
     self->board->import.state = state;
