@@ -4,9 +4,9 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-FOLDERS := common defs queue plan capture clone sqlproc importer defserver receiver master monitor \
-	command
-PACKAGES := libpq libsystemd libevent_core libevent_extra libevent_openssl openssl libxxhash yajl
+FOLDERS := common defs queue plan push capture clone sqlproc importer defserver receiver master monitor \
+	sender command
+PACKAGES := libpq libsystemd libevent_core libevent_extra libevent_openssl openssl libxxhash libzstd yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings

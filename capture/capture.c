@@ -18,6 +18,9 @@ struct capture *capture_of(const struct capture_adapter *adapter, void *state)
 
 struct capture *capture_new(const struct source_config *source, struct board_reception *board)
 {
+    if (source->kind == SOURCE_PUSH) {
+        return push_capture_new(source, board);
+    }
     struct arena arena = {0};
     struct capture *capture =
         pg_capture_new(source, config_application(&arena, source, "receiver"), board);

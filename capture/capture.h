@@ -72,4 +72,7 @@ struct capture *capture_of(const struct capture_adapter *adapter, void *state);
 struct capture *pg_capture_new(const struct source_config *source, const char *application,
                                struct board_reception *board);
 
+/* The adapter for a source whose sender runs that one. */
+struct capture *push_capture_new(const struct source_config *source, struct board_reception *board);
+
 #endif

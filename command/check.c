@@ -139,6 +139,12 @@ static void check_source(struct check *check, const struct config *config)
     if (!config_check_sync_group(config, check->source, &err)) {
         problems_keep(&audit->problems, &err);
     }
+    if (!command_check_set_up(check->source, &err)) {
+        problems_keep(&audit->warnings, &err);
+        ends_open(&audit->ends, check->source, &audit->problems);
+        audit_ends(audit);
+        return;
+    }
     check_queue(check);
     ends_open(&audit->ends, check->source, &audit->problems);
     audit_ends(audit);
@@ -205,5 +211,6 @@ const struct command command_check = {
         },
     .takes_source = true,
     .reads_only = true,
+    .source_use = SOURCE_USED_IF_SET_UP,
     .run = run_check,
 };

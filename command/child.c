@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "clone/clone.h"
+#include "command/init.h"
 #include "command/journal.h"
 #include "common/channel.h"
 #include "common/log.h"
@@ -14,6 +15,7 @@
 #include "master/master.h"
 #include "monitor/console.h"
 #include "monitor/tracer.h"
+#include "receiver/listener.h"
 #include "receiver/receiver.h"
 #include "sqlproc/sqlproc.h"
 
@@ -45,6 +47,19 @@ static void open_log(const struct assignment *assignment, const struct process *
                                    assignment->foreground});
 }
 
+static enum child_exit run_listener(const struct process *process, const struct config *config)
+{
+    struct error err;
+    struct listener *listener = listener_open(config, process->channel, &err);
+
+    if (listener == NULL) {
+        log_error(&err);
+        return CHILD_BROKEN;
+    }
+    listener_run(listener);
+    return CHILD_DONE;
+}
+
 static enum child_exit serve(enum role role, const struct process *process,
                              const struct config *config)
 {
@@ -57,6 +72,8 @@ static enum child_exit serve(enum role role, const struct process *process,
             return CHILD_BROKEN;
         }
         return CHILD_DONE;
+    case ROLE_LISTENER:
+        return run_listener(process, config);
     case ROLE_TRACER:
         tracer_run(process->board, config->trace_file_size);
         return CHILD_DONE;
@@ -73,7 +90,8 @@ static enum child_exit play(const struct assignment *assignment, const struct pr
 
     switch (assignment->role) {
     case ROLE_RECEIVER:
-        if (!receiver_run(process, source, &err)) {
+        if (!(config_awaits_sender(source) ? init_await_sender : receiver_run)(process, source,
+                                                                               &err)) {
             log_error(&err);
             return CHILD_NEEDS_OPERATOR;
         }

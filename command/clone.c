@@ -265,5 +265,6 @@ const struct command command_clone = {
             {0},
         },
     .takes_source = true,
+    .source_use = SOURCE_NEEDED,
     .run = run_clone,
 };

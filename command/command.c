@@ -2,6 +2,7 @@
 #include "command/command.h"
 
 #include "command/arguments.h"
+#include "command/stand_in.h"
 #include "common/nearest.h"
 #include "common/text.h"
 #include "common/workdir.h"
@@ -91,6 +92,37 @@ static void check_initialized(const struct config *config, struct problems *prob
     }
 }
 
+bool command_check_set_up(const struct source_config *source, struct error *err)
+{
+    if (config_awaits_sender(source)) {
+        error_set(err, ERROR_USAGE, "source \"%s\" is not set up yet: no sender has connected",
+                  source->name);
+        return error_hint(err, "Run \"penstock start\" here, and \"penstock send\" beside the "
+                               "source.");
+    }
+    return true;
+}
+
+static void reach_senders(const struct invocation *call, const struct config *config,
+                          struct problems *problems)
+{
+    enum source_use use = call->command->source_use;
+    struct error err;
+
+    for (size_t i = 0; use != SOURCE_UNUSED && i < config->source_count; i++) {
+        const struct source_config *source = &config->sources[i];
+
+        if (problems->count > 0 || !command_selects(call, source->name)) {
+            continue;
+        }
+        if (use == SOURCE_NEEDED && !command_check_set_up(source, &err)) {
+            problems_keep(problems, &err);
+        } else {
+            stand_in_begin(config, source);
+        }
+    }
+}
+
 struct config *command_config(const struct invocation *call)
 {
     struct problems problems = {0};
@@ -106,6 +138,7 @@ struct config *command_config(const struct invocation *call)
     if (config != NULL) {
         check_initialized(config, &problems);
         check_selection(call, config, &problems);
+        reach_senders(call, config, &problems);
     }
     if (problems.count > 0) {
         problems_print(stderr, "error", &problems);

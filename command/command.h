@@ -22,6 +22,13 @@ struct command_option {
     const char *values; /* for completion, where "argument" does not say: "text|json", "FILE" */
 };
 
+/* Whether a command connects to the source, which for a pushed one may take a stand_in.h. */
+enum source_use {
+    SOURCE_UNUSED,
+    SOURCE_USED_IF_SET_UP,
+    SOURCE_NEEDED,
+};
+
 struct invocation;
 
 struct command {
@@ -35,6 +42,7 @@ struct command {
     bool takes_source;                    /* -s applies */
     bool creates_directory;               /* is run outside the working directory, with no config */
     bool needs_no_directory;
+    enum source_use source_use;
     bool reads_only;            /* and so stays out of the command log */
     const char *reading_action; /* the first operand with which it does; may be NULL */
     enum exit_status (*run)(const struct invocation *call);
@@ -65,6 +73,9 @@ enum exit_status command_not_running(const struct invocation *call);
 /* Reads the definitions. If they are wrong it prints why and returns NULL: exit with EXIT_USAGE. */
 struct config *command_config(const struct invocation *call);
 
+/* Fails while the source waits for its first sender. */
+bool command_check_set_up(const struct source_config *source, struct error *err);
+
 /* Whether -s selects this source. Without -s, every source is selected. */
 bool command_selects(const struct invocation *call, const char *source);
 
@@ -76,6 +87,8 @@ extern const struct command command_clone, command_redefine, command_reorganize;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
     command_status, command_wait, command_import, command_unimported, command_event, command_verify,
     command_cutover, command_drop, command_trace, command_console, command_help;
+
+extern const struct command command_send, command_tcptest;
 
 /* In the order in which help lists them; ends with NULL. */
 extern const struct command *const all_commands[];

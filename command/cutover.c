@@ -34,8 +34,11 @@ struct cutover {
 
 static enum exit_status refuse(const struct watched *watched, const char *sign)
 {
-    struct arena arena = {0};
     struct error err;
+
+    /* Through a sender, the connection string does not name it. */
+    PGresult *database = pg_query(watched->links.source, "SELECT quote_ident(current_database())",
+                                  PG_NO_PARAMS, &err);
 
     error_set(&err, ERROR_USAGE, "source \"%s\" still takes writes: %s",
               watched->links.config->name, sign);
@@ -43,8 +46,8 @@ static enum exit_status refuse(const struct watched *watched, const char *sign)
                "Stop the applications. To keep new sessions from writing, run on the source:\n"
                "ALTER DATABASE %s SET default_transaction_read_only = on;\n"
                "Then run \"penstock cutover\" again.",
-               sql_name(&arena, PQdb(pg_raw(watched->links.source))));
-    arena_free(&arena);
+               database != NULL ? PQgetvalue(database, 0, 0) : "...");
+    PQclear(database);
     return command_fail(&err);
 }
 
@@ -238,5 +241,6 @@ const struct command command_cutover = {
         "moves between two seconds before the verify and its end. It lists what was not "
         "replicated.\n\n"
         "Unless it succeeds, the server goes on, and the command can be repeated.",
+    .source_use = SOURCE_NEEDED,
     .run = run_cutover,
 };

@@ -4,6 +4,7 @@
  * The source's settings go last, so that a drop that is cut short can be repeated.
  */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "command/command.h"
 #include "command/teardown.h"
@@ -11,12 +12,14 @@
 #include "common/workdir.h"
 #include "master/control.h"
 #include "plan/ledger.h"
+#include "push/credentials.h"
 
 static bool remove_files(const struct source_config *source, struct error *err)
 {
     char *settings = memory_printf(WORKDIR_SOURCES "/%s.ini", source->name);
-    bool removed = teardown_queue(source, err) && file_remove(settings, err) &&
-                   directory_sync(WORKDIR_SOURCES, err);
+    bool removed = teardown_queue(source, err) &&
+                   file_remove(credentials_path(source->name).text, err) &&
+                   file_remove(settings, err) && directory_sync(WORKDIR_SOURCES, err);
 
     free(settings);
     return removed;
@@ -73,6 +76,19 @@ static enum exit_status clear_ends(const struct source_config *source, bool forc
     return status;
 }
 
+/* A set-up for a sender that was cut short may have left a slot. */
+static struct source_config with_unfinished_set_up(const struct source_config *source)
+{
+    char *pending = memory_printf(WORKDIR_SOURCES "/%s.pending", source->name);
+    struct source_config present = *source;
+
+    if (access(pending, F_OK) == 0) {
+        present.deferred = "";
+    }
+    free(pending);
+    return present;
+}
+
 static enum exit_status drop_source(const struct source_config *source, bool force)
 {
     struct error err;
@@ -81,7 +97,8 @@ static enum exit_status drop_source(const struct source_config *source, bool for
     if (!control_lock_directory(&err)) {
         return command_fail(&err);
     }
-    enum exit_status status = clear_ends(source, force, &clean);
+    struct source_config present = with_unfinished_set_up(source);
+    enum exit_status status = clear_ends(&present, force, &clean);
 
     if (status != EXIT_DONE) {
         return status;
@@ -121,5 +138,6 @@ const struct command command_drop = {
             {0},
         },
     .takes_source = true,
+    .source_use = SOURCE_USED_IF_SET_UP,
     .run = run_drop,
 };

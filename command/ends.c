@@ -27,7 +27,8 @@ void ends_open(struct ends *ends, const struct source_config *config, struct pro
 {
     *ends = (struct ends){
         .config = config,
-        .source = open_end(config_source_options(config), problems),
+        .source =
+            config_has_database(config) ? open_end(config_source_options(config), problems) : NULL,
         .endpoints = NEW(struct pg *, config->endpoint_count),
         .has_endpoints = true,
     };

@@ -93,5 +93,6 @@ const struct command command_event = {
             {0},
         },
     .takes_source = true,
+    .source_use = SOURCE_NEEDED,
     .run = run_event,
 };

@@ -5,19 +5,9 @@
 #include <unistd.h>
 
 #include "command/interrupt.h"
+#include "command/stand_in.h"
 #include "common/workdir.h"
 #include "master/control.h"
-
-static bool check_kind(const struct invocation *call, struct error *err)
-{
-    const char *source = invocation_value(call, "source", 0);
-
-    if (source != NULL && (strcmp(source, "push") == 0 || strcmp(source, "file") == 0)) {
-        error_set(err, ERROR_USAGE, "sources of the kind \"%s\" are not supported", source);
-        return error_hint(err, "Give --source the connection string of a PostgreSQL database.");
-    }
-    return true;
-}
 
 /* A new source can be added beside a running server, which goes on without it. */
 static bool lock_out_server(struct init *init, struct error *err)
@@ -54,7 +44,10 @@ static void report_next_step(struct init *init)
     struct control *control = NULL;
     struct error ignored;
 
-    (void)printf("\nThe source keeps its WAL from now on, until the server receives it. Next:\n");
+    (void)printf("\n%sNext:\n",
+                 config_has_database(init->source)
+                     ? "The source keeps its WAL from now on, until the server receives it. "
+                     : "");
     if (control_connect(&control, &ignored) && control != NULL) {
         (void)printf("  penstock stop -D %s\n", directory);
     }
@@ -62,28 +55,39 @@ static void report_next_step(struct init *init)
     control_close(control);
 }
 
-static void report_done(struct init *init)
+void init_report_tables(const struct init *init, FILE *out)
 {
+    const char *when = init->source->kind == SOURCE_PUSH ? "The server" : "The first start";
     size_t tables = init->audit.states.count;
 
-    (void)printf("Initialized source \"%s\"%s, with its settings in %s/%s.\n", init->name,
-                 init->old != NULL ? " again" : "", init->call->directory, init->settings_path);
     for (size_t i = 0; i < init->altered_count; i++) {
-        (void)printf("  Set REPLICA IDENTITY FULL on %s.\n", init->altered[i]->display);
+        (void)fprintf(out, "  Set REPLICA IDENTITY FULL on %s.\n", init->altered[i]->display);
     }
-    (void)printf("  Created the publication and the slot %s, for %zu table%s.\n",
-                 init->source->slot, tables, plural(tables));
+    (void)fprintf(out, "  Created the publication and the slot %s, for %zu table%s.\n",
+                  init->source->slot, tables, plural(tables));
     if (!init->clone) {
-        (void)printf("  Nothing will be cloned: the target is taken to be equal.\n");
+        (void)fprintf(out, "  Nothing will be cloned: the target is taken to be equal.\n");
     } else if (init->audit.tables_to_create > 0) {
-        (void)printf("  The first start creates %zu table%s on the target.\n",
-                     init->audit.tables_to_create, plural(init->audit.tables_to_create));
+        (void)fprintf(out, "  %s creates %zu table%s on the target.\n", when,
+                      init->audit.tables_to_create, plural(init->audit.tables_to_create));
     }
     if (init->clone) {
-        (void)printf("  The first start copies the rows%s.\n",
-                     init->replace ? ", in place of those that the target's tables hold" : "");
+        (void)fprintf(out, "  %s copies the rows%s.\n", when,
+                      init->replace ? ", in place of those that the target's tables hold" : "");
+    }
+}
+
+static void report_done(struct init *init)
+{
+    (void)printf("Initialized source \"%s\"%s, with its settings in %s/%s.\n", init->name,
+                 init->old != NULL ? " again" : "", init->call->directory, init->settings_path);
+    if (config_has_database(init->source)) {
+        init_report_tables(init, stdout);
     }
     report_next_step(init);
+    if (config_awaits_sender(init->source)) {
+        init_report_deferred(init);
+    }
 }
 
 static enum exit_status refuse(const struct init *init)
@@ -101,7 +105,7 @@ static enum exit_status initialize(struct init *init)
 {
     struct error err;
 
-    if (!check_kind(init->call, &err) || !init_enter(init, &err)) {
+    if (!init_enter(init, &err)) {
         return command_fail(&err);
     }
     if (init_read(init) && init_configure(init)) {
@@ -109,7 +113,7 @@ static enum exit_status initialize(struct init *init)
             return command_fail(&err);
         }
         init_recover(init);
-        init_audit(init);
+        (config_awaits_sender(init->source) ? init_audit_deferred : init_audit)(init);
     }
     if (!interrupt_check(&err)) {
         return command_fail(&err);
@@ -117,7 +121,7 @@ static enum exit_status initialize(struct init *init)
     if (init->audit.problems.count > 0) {
         return refuse(init);
     }
-    bool done = init_apply(init, &err);
+    bool done = (config_awaits_sender(init->source) ? init_apply_deferred : init_apply)(init, &err);
 
     problems_print(stderr, "warning", &init->audit.warnings);
     if (!done) {
@@ -128,7 +132,7 @@ static enum exit_status initialize(struct init *init)
     return EXIT_DONE;
 }
 
-static void init_free(struct init *init)
+void init_free(struct init *init)
 {
     audit_free(&init->audit);
     config_free(init->config);
@@ -162,6 +166,7 @@ static enum exit_status run_init(const struct invocation *call)
     enum exit_status status = initialize(&init);
 
     interrupt_watch(NULL);
+    stand_in_end();
     if (status != EXIT_DONE) {
         init_remove_directories(&init);
     }
@@ -170,8 +175,9 @@ static enum exit_status run_init(const struct invocation *call)
 }
 
 static const struct command_option options[] = {
-    {"source", "CONNINFO", "The source database, as a connection string or URI", .secret = true},
-    {"target", "CONNINFO", "The target database, likewise", .secret = true},
+    {"source", "CONNINFO", "The source database, as a connection string or URI; or push",
+     .secret = true},
+    {"target", "CONNINFO", "The target database, as a connection string or URI", .secret = true},
     {"name", "NAME", .help = "The source's name (default: main); a new name adds a source"},
     {"tables", "PATTERNS",
      .help = "The tables to replicate, such as 'orders,sales.*' (default: all)"},

@@ -4,6 +4,7 @@
 
 #include "command/audit.h"
 #include "command/command.h"
+#include "common/process.h"
 #include "defs/settings.h"
 
 struct init {
@@ -42,6 +43,11 @@ struct init {
     struct arena arena;
 };
 
+/* init.c */
+
+void init_free(struct init *init);
+void init_report_tables(const struct init *init, FILE *out);
+
 /* init_files.c. What returns false has added to audit.problems, unless it takes an error. */
 
 /* Makes the working directory if need be, enters it, and waits for other inits in it to end. */
@@ -54,6 +60,9 @@ bool init_read(struct init *init);
 
 /* Puts the options and a new stream into the texts, and parses them into "source". */
 bool init_configure(struct init *init);
+
+/* The last step of that: asks the ends for the stream's encoding. */
+bool init_settle_encoding(struct init *init);
 
 /* Parses a source's settings together with the system definition. NULL if they are wrong. */
 struct config *init_parse(struct init *init, struct slice settings, struct problems *problems);
@@ -79,5 +88,19 @@ void init_recover(struct init *init);
 
 /* Makes the changes. On failure it undoes them, and adds what it could not undo to the warnings. */
 bool init_apply(struct init *init, struct error *err);
+
+/* init_push.c */
+
+/* Notes in the texts whether the work on the source's database must wait for a sender. */
+bool init_choose_deferral(struct init *init, struct error *err);
+
+/* If so, these take the place of init_audit, init_apply and the end of the report. */
+void init_audit_deferred(struct init *init);
+bool init_apply_deferred(struct init *init, struct error *err);
+void init_report_deferred(const struct init *init);
+
+/* Does the deferred work in the place of the source's receiver, whose contract it has. */
+bool init_await_sender(const struct process *process, const struct source_config *source,
+                       struct error *err);
 
 #endif

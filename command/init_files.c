@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "command/interrupt.h"
+#include "command/stand_in.h"
 #include "common/file.h"
 #include "common/workdir.h"
 
@@ -275,7 +276,9 @@ static const char *encoding_of(struct pg_options options, struct arena *arena)
 /* Where nothing needs converting, or nothing can be, values travel as the source stores them. */
 static const char *choose_encoding(struct init *init)
 {
-    const char *source = encoding_of(config_source_options(init->source), &init->arena);
+    const char *source = config_has_database(init->source)
+                             ? encoding_of(config_source_options(init->source), &init->arena)
+                             : NULL;
 
     if (source == NULL || strcmp(source, "UTF8") == 0) {
         return "UTF8";
@@ -287,10 +290,23 @@ static const char *choose_encoding(struct init *init)
                : "UTF8";
 }
 
+bool init_settle_encoding(struct init *init)
+{
+    struct error err;
+
+    return parse_texts(init) &&
+           (settings_set(&init->texts, "stream.encoding", choose_encoding(init), &err) ||
+            refuse(init, &err)) &&
+           parse_texts(init);
+}
+
 bool init_configure(struct init *init)
 {
     struct error err;
 
+    if (init->old != NULL) {
+        stand_in_begin(init->old_config, init->old);
+    }
     apply_options(init);
     if (init->audit.problems.count > 0) {
         return false;
@@ -298,8 +314,6 @@ bool init_configure(struct init *init)
     if (!choose_stream(init, &err)) {
         return refuse(init, &err);
     }
-    return parse_texts(init) &&
-           (settings_set(&init->texts, "stream.encoding", choose_encoding(init), &err) ||
-            refuse(init, &err)) &&
-           parse_texts(init);
+    return parse_texts(init) && (init_choose_deferral(init, &err) || refuse(init, &err)) &&
+           init_settle_encoding(init);
 }

@@ -8,6 +8,7 @@
 #include "command/child.h"
 #include "command/help.h"
 #include "command/journal.h"
+#include "command/stand_in.h"
 #include "command/version.h"
 #include "common/workdir.h"
 
@@ -60,7 +61,10 @@ static enum exit_status dispatch(const struct invocation *call)
         !enter_directory(call->directory, &err)) {
         return command_fail(&err);
     }
-    return journal_run(call);
+    enum exit_status status = journal_run(call);
+
+    stand_in_end();
+    return status;
 }
 
 static enum exit_status refuse_usage(const struct command *command, struct error *err)

@@ -4,7 +4,8 @@
 /* A source that has gone back in time gives its markers positions that were passed long ago. */
 static bool is_received(const struct board_source *shown, struct goal goal)
 {
-    return shown->reception.position >= goal.position && shown->reception.marker >= goal.position;
+    return shown->reception.position >= goal.position &&
+           (goal.unmarked || shown->reception.marker >= goal.position);
 }
 
 static bool is_reached(const struct board_source *shown, struct goal goal)
@@ -148,7 +149,9 @@ static enum outlook judge_obstacles(const struct board_source *shown,
 
     if (reception == RECEIVER_FAILED && !is_received(shown, goal)) {
         explain_failure(&shown->reception.fault, "reception", why);
-        return OUTLOOK_STUCK;
+
+        /* A set-up that was refused is tried again for the next sender, which may be starting. */
+        return config_awaits_sender(source) ? OUTLOOK_DOUBTFUL : OUTLOOK_STUCK;
     }
     if (reception == RECEIVER_RETRYING && !is_received(shown, goal) &&
         needs_mending(&shown->reception.fault, goal, why)) {

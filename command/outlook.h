@@ -9,6 +9,7 @@ struct goal {
     source_pos position; /* GOAL_UNKNOWN until the source has been asked */
     bool received;       /* the queue is far enough */
     wall_time_us set_at;
+    bool unmarked; /* the position is the queue's end, and not that of a marker */
 };
 
 #define GOAL_UNKNOWN UINT64_MAX

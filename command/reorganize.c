@@ -205,6 +205,7 @@ const struct command command_redefine = {
         "changes in the queue, and names the tables that need a new clone. It writes the "
         "same to data/NAME/reorganize.sql, and changes nothing on the target.",
     .takes_source = true,
+    .source_use = SOURCE_NEEDED,
     .run = run_review,
 };
 
@@ -215,5 +216,6 @@ const struct command command_reorganize = {
                    "stop. Import resumes, and makes each at its place. It refuses if the script "
                    "that \"penstock redefine\" wrote is out of date.",
     .takes_source = true,
+    .source_use = SOURCE_NEEDED,
     .run = run_review,
 };

@@ -90,7 +90,7 @@ static void report_ledger(const struct source_config *source, size_t endpoint, c
 
 bool teardown_ends(const struct ends *ends, struct problems *left)
 {
-    bool unused = clear_source(ends, left);
+    bool unused = !config_has_database(ends->config) || clear_source(ends, left);
     struct error why;
 
     for (size_t i = 0; i < ends->config->endpoint_count; i++) {

@@ -112,7 +112,8 @@ bool teardown_find_unimported(const struct ends *ends, bool *found, struct error
         (queue_inspect(&options, &extent, &tables, err) && search_queue(ends, &extent, found, err));
 
     table_set_free(&tables);
-    return succeeded && (*found || search_slot(ends, extent.position, found, err));
+    return succeeded && (*found || !config_has_database(ends->config) ||
+                         search_slot(ends, extent.position, found, err));
 }
 
 static bool count_skips(const struct ends *ends, size_t *count, struct error *err)

@@ -156,5 +156,6 @@ const struct command command_verify = {
             {0},
         },
     .takes_source = true,
+    .source_use = SOURCE_NEEDED,
     .run = run_verify,
 };

@@ -39,6 +39,7 @@ struct waiting {
     int64_t deadline_ms;
     int64_t progress_at_ms;
     bool progress_shown;
+    bool runs_once;
 };
 
 static void erase_progress(struct waiting *waiting)
@@ -102,13 +103,32 @@ static bool raise_marker(struct waiting *waiting, struct waited *waited)
     return true;
 }
 
+/* A marker must not come before the slot. "run --once" takes what is queued, and needs none. */
+static bool aim_at_pushed(struct waiting *waiting, struct waited *waited)
+{
+    const struct board_reception *reception = &waited->shown->reception;
+    bool runs_once = waiting->runs_once;
+
+    if (!reception->queue_open) {
+        (void)board_fault_get(&reception->fault, &waited->away);
+        waited->goal.position =
+            runs_once && config_awaits_sender(waited->source) ? 0 : GOAL_UNKNOWN;
+        return true;
+    }
+    if (runs_once) {
+        waited->goal.position = reception->position;
+        waited->goal.unmarked = true;
+    }
+    return runs_once || raise_marker(waiting, waited);
+}
+
 /* EXIT_DONE means only that nothing has gone wrong. */
 static enum exit_status attend(struct waiting *waiting, struct waited *waited)
 {
     struct error why;
 
     if (waited->goal.position == GOAL_UNKNOWN && clock_steady_ms() >= waited->ask_at_ms &&
-        !raise_marker(waiting, waited)) {
+        !(waited->source->kind == SOURCE_PUSH ? aim_at_pushed : raise_marker)(waiting, waited)) {
         return EXIT_OPERATOR;
     }
     enum outlook outlook = outlook_judge(control_board(waiting->control), waited->shown,
@@ -188,7 +208,7 @@ static bool enlist(struct waiting *waiting, const struct source_config *source, 
             *ARRAY_PUSH(waiting->sources, waiting->count) =
                 (struct waited){.source = source,
                                 .shown = &board->sources[i],
-                                .goal = {GOAL_UNKNOWN, received, clock_wall_us()}};
+                                .goal = {GOAL_UNKNOWN, received, clock_wall_us(), false}};
             return true;
         }
     }
@@ -238,7 +258,7 @@ static bool set_deadline(struct waiting *waiting, const char *timeout, struct er
 
 enum exit_status wait_for_import(const struct invocation *call, const struct config *config)
 {
-    struct waiting waiting = {0};
+    struct waiting waiting = {.runs_once = call->command == &command_run};
     enum exit_status status = EXIT_NOT_RUNNING;
     struct error err;
     bool ok = set_deadline(&waiting, invocation_value(call, "timeout", 0), &err) &&

@@ -137,7 +137,7 @@ const char *role_name(enum role role)
         [ROLE_DEFSERVER] = "defserver",  [ROLE_IMPORTER] = "importer",
         [ROLE_SQLPROC] = "sqlproc",      [ROLE_CLONER] = "cloner",
         [ROLE_SYNC_MANAGER] = "syncmgr", [ROLE_TRACER] = "tracer",
-        [ROLE_CONSOLE] = "console",
+        [ROLE_CONSOLE] = "console",      [ROLE_LISTENER] = "listener",
     };
 
     return names[role];

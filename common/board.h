@@ -36,6 +36,7 @@ enum role {
     ROLE_SYNC_MANAGER,
     ROLE_TRACER,
     ROLE_CONSOLE,
+    ROLE_LISTENER,
     ROLE_COUNT,
 };
 

@@ -47,7 +47,8 @@ enum import_request {
     REQUEST_RESUME,
     REQUEST_TRANSACTION,
     REQUEST_TABLE,
-    REQUEST_CLONE, /* the ledger has new marks */
+    REQUEST_CLONE,  /* the ledger has new marks */
+    REQUEST_REREAD, /* a pushed source has been set up */
 };
 
 enum run_end {

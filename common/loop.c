@@ -106,6 +106,17 @@ struct watch *loop_signal(struct loop *loop, int signal, loop_handler *handler, 
                (struct watch){.handler = handler, .context = context});
 }
 
+struct watch *loop_watch_output(struct loop *loop, int fd, loop_handler *handler, void *context)
+{
+    return add(loop, fd, EV_WRITE | EV_PERSIST,
+               (struct watch){.handler = handler, .context = context});
+}
+
+void watch_enable(struct watch *watch, bool enabled)
+{
+    require((enabled ? event_add(watch->event, NULL) : event_del(watch->event)) == 0);
+}
+
 void watch_end(struct watch *watch)
 {
     if (watch != NULL) {
@@ -134,4 +145,9 @@ void timer_set(struct timer *timer, int64_t delay_ms)
 void timer_cancel(struct timer *timer)
 {
     (void)event_del(timer->watch.event);
+}
+
+void timer_end(struct timer *timer)
+{
+    watch_end(&timer->watch);
 }

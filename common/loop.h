@@ -2,6 +2,7 @@
 #ifndef COMMON_LOOP_H
 #define COMMON_LOOP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct loop;
@@ -26,6 +27,12 @@ void loop_stop(struct loop *loop);
 struct watch *loop_watch(struct loop *loop, int fd, loop_handler *handler, void *context);
 struct watch *loop_signal(struct loop *loop, int signal, loop_handler *handler, void *context);
 
+/* The same for a descriptor that is writable. */
+struct watch *loop_watch_output(struct loop *loop, int fd, loop_handler *handler, void *context);
+
+/* A new watch is enabled. */
+void watch_enable(struct watch *watch, bool enabled);
+
 /* Do this before closing the descriptor. Takes NULL. */
 void watch_end(struct watch *watch);
 
@@ -33,5 +40,6 @@ void watch_end(struct watch *watch);
 struct timer *loop_timer(struct loop *loop, loop_handler *handler, void *context);
 void timer_set(struct timer *timer, int64_t delay_ms);
 void timer_cancel(struct timer *timer);
+void timer_end(struct timer *timer);
 
 #endif

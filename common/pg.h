@@ -32,6 +32,17 @@ struct pg;
 struct pg *pg_connect(const struct pg_options *options, struct error *err);
 void pg_close(struct pg *pg); /* takes NULL */
 
+/*
+ * Only logs in, for a sender that hands the session on. The switches, which may be NULL, follow the
+ * connection string's own "options". The caller checks PQstatus.
+ */
+PGconn *pg_dial_for_relay(const struct pg_options *options, const char *switches);
+
+/* The severity with which a sender, or the listener in its absence, refuses such a session. */
+#define PG_RELAYED_SEVERITY "RELAYED"
+#define PG_NO_SENDER "no sender is connected"
+#define PG_NO_SENDER_HINT "Run \"penstock send\" beside the source."
+
 /* The libpq connection, which is in non-blocking mode. */
 PGconn *pg_raw(const struct pg *pg);
 const char *pg_label(const struct pg *pg);

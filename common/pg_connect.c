@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "common/sql.h"
 
 #define SQLSTATE_LOGIN_REFUSED "28000"
@@ -49,12 +50,19 @@ static bool lists_several_hosts(const char *conninfo)
  * What stands before dbname is a default that the user's string may override. PgBouncer before 1.23
  * refuses any mention of replication, even "false".
  */
-static PGconn *dial(const struct pg_options *options)
+static PGconn *dial(const struct pg_options *options, const char *gss_mode, const char *switches)
 {
-    const char *const keywords[] = {
-        "connect_timeout",  "keepalives_idle",      "keepalives_interval",
-        "keepalives_count", "target_session_attrs", "dbname",
-        "application_name", "replication",          NULL};
+    const char *const keywords[] = {"connect_timeout",
+                                    "keepalives_idle",
+                                    "keepalives_interval",
+                                    "keepalives_count",
+                                    "target_session_attrs",
+                                    "dbname",
+                                    "application_name",
+                                    "replication",
+                                    "gssencmode",
+                                    "options",
+                                    NULL};
     const char *const values[] = {"10",
                                   "30",
                                   "10",
@@ -63,9 +71,30 @@ static PGconn *dial(const struct pg_options *options)
                                   options->conninfo,
                                   options->application,
                                   options->replication ? "database" : NULL,
+                                  gss_mode,
+                                  switches,
                                   NULL};
 
     return PQconnectdbParams(keywords, values, 1);
+}
+
+/*
+ * libpq lends out its TLS connection, but not one that GSSAPI encrypts. Only a connection tells
+ * which options the string, a service file and the environment come to.
+ */
+PGconn *pg_dial_for_relay(const struct pg_options *options, const char *switches)
+{
+    PGconn *raw = dial(options, NULL, NULL);
+
+    if (PQstatus(raw) != CONNECTION_OK || (switches == NULL && !PQgssEncInUse(raw))) {
+        return raw;
+    }
+    char *both = memory_printf("%s %s", PQoptions(raw), switches != NULL ? switches : "");
+
+    PQfinish(raw);
+    raw = dial(options, "disable", both);
+    free(both);
+    return raw;
 }
 
 static bool prepare_session(struct pg *pg, struct error *err)
@@ -107,6 +136,9 @@ static const struct {
 /* The reason has a line for each address that was tried. A refusal says more than the others. */
 static bool fail_to_connect(const char *reason, struct error *err)
 {
+    const char *relayed = strstr(reason, PG_RELAYED_SEVERITY ":  ");
+
+    reason = relayed != NULL ? relayed + strlen(PG_RELAYED_SEVERITY ":  ") : reason;
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         const char *line = strstr(reason, refusals[i].words);
 
@@ -122,12 +154,12 @@ static bool fail_to_connect(const char *reason, struct error *err)
     }
     error_set(err, ERROR_RETRY, "%.*s", (int)strcspn(reason, "\n"), reason);
     pg_advise(reason, err);
-    return false;
+    return strcmp(err->message, PG_NO_SENDER) == 0 && error_hint(err, PG_NO_SENDER_HINT);
 }
 
 static bool open_socket(struct pg *pg, struct error *err)
 {
-    pg->raw = dial(&pg->options);
+    pg->raw = dial(&pg->options, NULL, NULL);
     if (PQstatus(pg->raw) != CONNECTION_OK || PQsetnonblocking(pg->raw, 1) != 0) {
         return fail_to_connect(PQerrorMessage(pg->raw), err);
     }

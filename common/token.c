@@ -22,7 +22,7 @@ bool token_load(struct token *token, struct error *err)
     return loaded || error_hint(err, "\"penstock console --new-token\" makes a new one.");
 }
 
-bool token_renew(struct token *token, struct error *err)
+bool token_draw(struct token *token, struct error *err)
 {
     unsigned char drawn[TOKEN_LENGTH / 2];
 
@@ -32,7 +32,13 @@ bool token_renew(struct token *token, struct error *err)
     for (size_t i = 0; i < sizeof(drawn); i++) {
         (void)snprintf(&token->text[2 * i], 3, "%02x", drawn[i]);
     }
-    return file_replace(WORKDIR_CONSOLE_TOKEN, slice_of(token->text), err);
+    return true;
+}
+
+bool token_renew(struct token *token, struct error *err)
+{
+    return token_draw(token, err) &&
+           file_replace(WORKDIR_CONSOLE_TOKEN, slice_of(token->text), err);
 }
 
 bool token_matches(const struct token *token, const char *text)

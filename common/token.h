@@ -17,6 +17,8 @@ struct token {
 
 bool token_load(struct token *token, struct error *err);
 
+bool token_draw(struct token *token, struct error *err);
+
 /* Draws a new one, which replaces any in the file. */
 bool token_renew(struct token *token, struct error *err);
 

@@ -13,5 +13,11 @@
 #define WORKDIR_LOCK "data/master.lock"
 #define WORKDIR_SOCKET "data/master.socket"
 #define WORKDIR_MASTER_STATUS "data/master.status"
+#define WORKDIR_AUTHORITY "data/authority.pem"
+
+/* The directory of a pushed source's sockets, by its name. libpq chooses the first one's name. */
+#define WORKDIR_LINK_FORMAT "data/%s.link"
+#define WORKDIR_LINK_SQL ".s.PGSQL.5432"
+#define WORKDIR_LINK_FEED "feed"
 
 #endif

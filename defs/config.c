@@ -111,6 +111,26 @@ const struct source_config *config_source(const struct config *config, const cha
     return NULL;
 }
 
+bool config_has_pushed_source(const struct config *config)
+{
+    for (size_t i = 0; i < config->source_count; i++) {
+        if (config->sources[i].kind == SOURCE_PUSH) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool config_awaits_sender(const struct source_config *source)
+{
+    return source->kind == SOURCE_PUSH && source->deferred[0] != '\0';
+}
+
+bool config_has_database(const struct source_config *source)
+{
+    return source->kind != SOURCE_FILE && !config_awaits_sender(source);
+}
+
 /* Each code of the setting has a blank behind it. */
 bool config_skips_error(const struct source_config *source, const char *sqlstate)
 {

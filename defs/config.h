@@ -142,6 +142,7 @@ struct source_config {
     const char *slot;      /* the name of both the slot and the publication */
     const char *system_id; /* the source cluster's */
     const char *encoding;  /* of every name and value in the stream */
+    const char *deferred;  /* init's flags, while it waits for a pushed source's first sender */
 
     const char *target_connection; /* the same as that of the first endpoint */
     size_t endpoint_count;         /* at least 1 */
@@ -174,7 +175,13 @@ static inline bool console_has_tls(const struct console_config *console)
     return console->certificate[0] != '\0';
 }
 
+struct listen_config {
+    struct address address;
+    const char *host_names; /* comma-separated */
+};
+
 struct config {
+    struct listen_config listen;
     struct console_config console;
     bool log_syslog;
     int64_t log_file_size;
@@ -197,6 +204,14 @@ void config_free(struct config *config); /* takes NULL */
 
 /* NULL if there is none. */
 const struct source_config *config_source(const struct config *config, const char *name);
+
+bool config_has_pushed_source(const struct config *config);
+
+/* It is pushed, and init's work on the database has yet to be done. */
+bool config_awaits_sender(const struct source_config *source);
+
+/* There is a database with a slot of ours, whether it is reached directly or through a sender. */
+bool config_has_database(const struct source_config *source);
 
 /* Whether import.skip_errors names this SQLSTATE, or its class. */
 bool config_skips_error(const struct source_config *source, const char *sqlstate);

@@ -7,6 +7,11 @@
 #include "defs/ini.h"
 #include "defs/setting.h"
 
+/* libpq takes only an absolute path, and a short one. The rest shuts the environment out. */
+#define THROUGH_SENDER_FORMAT                                                                   \
+    "host=/proc/self/cwd/" WORKDIR_LINK_FORMAT " hostaddr='' port=5432 user=sender options='' " \
+    "channel_binding=disable"
+
 enum {
     MAX_AUTOMATIC_WORKERS = 8
 };
@@ -322,6 +327,9 @@ static void add_source(struct config *config, const char *name, const struct bun
     read_file(config, source, file, problems);
     source->name = name;
     source->kind = source_kind_of(source->connection);
+    if (source->kind == SOURCE_PUSH) {
+        source->connection = arena_printf(arena, THROUGH_SENDER_FORMAT, name);
+    }
     source->directory = arena_printf(arena, WORKDIR_DATA "/%s", name);
     source->endpoints[0].connection = source->target_connection;
     source->import.lanes = or_by_cores(source->import.lanes);

@@ -59,6 +59,11 @@ static const struct setting_choice trace_levels[] = {
 
 /* clang-format off */
 static const struct setting server_settings[] = {
+    {"listen", SETTING_ADDRESS, SYSTEM(listen.address), .preset = "off", .in_template = true,
+     .alias = "hdsservice",
+     .help = "Where the senders of pushed sources connect, always with TLS."},
+    {"host_names", SETTING_TEXT, SYSTEM(listen.host_names),
+     .help = "Names and addresses that senders use for this server, beside the machine's own."},
     {"console", SETTING_ADDRESS, SYSTEM(console.address), .preset = "off", .in_template = true,
      .help = "Where to serve metrics, health and the web page. Beyond loopback it needs TLS."},
     {"console_certificate", SETTING_TEXT, SYSTEM(console.certificate),
@@ -273,6 +278,8 @@ static const struct setting stream_settings[] = {
      .help = "The system identifier of the source's cluster."},
     {"encoding", SETTING_WORD, SOURCE(encoding),
      .help = "The encoding of every name and value in the queue."},
+    {"deferred", SETTING_TEXT, SOURCE(deferred),
+     .help = "What init has left to do until a pushed source's first sender connects."},
     {0},
 };
 

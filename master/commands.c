@@ -55,6 +55,12 @@ static bool grant(struct source *source, enum import_request what, struct error 
     if (source->master->board->stopping != STOP_NONE) {
         return error_set(err, ERROR_RETRY, "the server is stopping");
     }
+    if (what == REQUEST_REREAD) {
+        bool usable = reread(source, err);
+
+        source_order(source, now);
+        return usable;
+    }
     if (what == REQUEST_PAUSE) {
         order.paused = true;
         order.resumable_after = source->board->reception.last;

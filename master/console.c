@@ -28,8 +28,8 @@ bool console_prepare(struct master *master, struct error *err)
     if (console_has_tls(console) && !check_tls(console, err)) {
         return error_context(err, "console");
     }
-    master->console_listener = address_listen(&console->address, err);
-    if (master->console_listener < 0) {
+    master->service_sockets[ROLE_CONSOLE] = address_listen(&console->address, err);
+    if (master->service_sockets[ROLE_CONSOLE] < 0) {
         err->kind = ERROR_USAGE;
         error_context(err, "console");
         return error_hint(err, "Give server.console in " WORKDIR_SYSTEM_FILE " a free port of this "

@@ -192,8 +192,8 @@ static bool set_up(struct master *master, struct bundle *bundle, struct error *e
         (void)loop_signal(master->loop, SIGHUP, on_stop_signal, master);
     }
     return open_sources(master, bundle, err) && console_prepare(master, err) &&
-           status_file_restore(master, err) && commands_listen(master, err) &&
-           (foreground || detach(err));
+           listener_prepare(master, err) && status_file_restore(master, err) &&
+           commands_listen(master, err) && (foreground || detach(err));
 }
 
 static void serve(struct master *master, int channel)

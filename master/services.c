@@ -25,17 +25,19 @@ static const struct service {
 } services[] = {
     {ROLE_TRACER, wants_tracer},
     {ROLE_CONSOLE, wants_console},
+    {ROLE_LISTENER, config_has_pushed_source},
     {0},
 };
 
 static pid_t spawn_service(struct resident *resident)
 {
     const struct master *master = resident->master;
+    int socket = master->service_sockets[resident->role];
     struct spawn spawn = {
         .assignment = {.role = resident->role, .foreground = master->assignment.foreground},
         .subject = "",
-        .fds = {resident->role == ROLE_CONSOLE ? master->console_listener : -1, master->lock_fd,
-                master->board_fd, master->bundle->fd, -1, -1},
+        .fds = {socket != 0 ? socket : -1, master->lock_fd, master->board_fd, master->bundle->fd,
+                -1, -1},
     };
 
     return master_spawn(&spawn);

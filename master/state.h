@@ -63,7 +63,7 @@ struct master {
     int board_fd;
     int lock_fd;
     int listener;
-    int console_listener; /* if there is a console */
+    int service_sockets[ROLE_COUNT]; /* that services listen on; 0 for none */
     struct client *clients;
     struct source *sources;
     const struct bundle *bundle; /* as it was at the start */
@@ -89,6 +89,9 @@ bool resident_is_gone(const struct resident *resident);
 
 /* console.c. Does nothing if the console is off. */
 bool console_prepare(struct master *master, struct error *err);
+
+/* listener.c. Does nothing if no source is pushed. */
+bool listener_prepare(struct master *master, struct error *err);
 
 /* services.c */
 void services_start(struct master *master);

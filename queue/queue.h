@@ -29,6 +29,12 @@ struct queue_extent {
     uint32_t history;    /* the branch of the source's history that this is on: its timeline */
 };
 
+/* Both have come equally far in the source's history. */
+static inline bool queue_extent_is_level(const struct queue_extent *a, const struct queue_extent *b)
+{
+    return a->last == b->last && a->position == b->position && a->history == b->history;
+}
+
 /* Makes the directory and a durable, empty queue that begins at this position of the source. */
 bool queue_create(const struct queue_options *options, source_pos position, uint32_t history,
                   const struct table_set *tables, struct error *err);

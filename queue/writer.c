@@ -7,39 +7,15 @@
  * Files grow by appending. Filling them with zeros ahead saves a third of a small sync, some 45
  * microseconds on ext4, but would write every byte twice.
  */
-#include "queue/writer.h"
+#include "queue/writer_private.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "queue/recovery.h"
 #include "queue/status.h"
 
 enum {
     CHECKPOINT_BYTES = 64 * 1024 * 1024 /* about the most that recovery reads of what was synced */
-};
-
-struct queue_writer {
-    struct queue_options options;
-    struct file lock;
-    struct queue_files files;
-    struct file file; /* the one that "written" is in */
-    struct table_set tables;
-    queue_pos released;
-    bool has_tail; /* the files may hold something beyond "written" */
-    bool broken;
-
-    struct buf records;
-    size_t committed_length; /* of the records; an open transaction's follow */
-    bool unwritten;          /* "committed" is ahead of "boundary" */
-    bool in_transaction;
-    wall_time_us committed_at; /* of the open transaction */
-
-    struct queue_state committed; /* its "end" means nothing */
-    struct queue_tip written;
-    struct queue_tip boundary; /* the last one written */
-    struct queue_extent extent;
-    struct queue_tip checkpoint;
 };
 
 static bool check_usable(const struct queue_writer *writer, struct error *err)

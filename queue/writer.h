@@ -70,4 +70,18 @@ bool queue_writer_full(const struct queue_writer *writer);
 /* For a full disk: removes every released file without waiting for its turn. */
 bool queue_shed(const struct queue_options *options, queue_pos released, struct error *err);
 
+/* How far the writer has come, durable or not. Says nothing of the files. */
+struct queue_extent queue_writer_tip(const struct queue_writer *writer);
+bool queue_writer_in_transaction(const struct queue_writer *writer);
+
+/*
+ * A writer for a sender, which takes the tables over. It has no files, so the calls that touch them
+ * are not for it: its records are shipped, and its extent is what the server has acknowledged.
+ */
+struct queue_writer *queue_writer_remote(const struct queue_extent *extent,
+                                         struct table_set *tables);
+struct slice queue_writer_unshipped(const struct queue_writer *writer);
+void queue_writer_shipped(struct queue_writer *writer);
+void queue_writer_acknowledge(struct queue_writer *writer, const struct queue_extent *extent);
+
 #endif

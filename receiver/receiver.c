@@ -187,6 +187,9 @@ static bool run_sessions(struct reception *reception, struct error *err)
         if (run_session(reception, err)) {
             continue;
         }
+        if (receiver_is_stopping() && err->kind == ERROR_RETRY) {
+            break;
+        }
         advise_on_disk(err);
         err->notice =
             err->kind == ERROR_RETRY ? NOTICE_RECEPTION_RETRYING : NOTICE_RECEPTION_FAILED;

@@ -101,8 +101,6 @@ static void wrong_requests_are_refused(void)
     }
     ASSERT_INT(replica_try(replica, "init"), 2);
     ASSERT_CONTAINS(replica->errors, "needs both --source and --target");
-    ASSERT_INT(replica_try(replica, "init --source push --target dbname=none"), 2);
-    ASSERT_CONTAINS(replica->errors, "not supported");
     replica->target_conninfo = replica->source_conninfo;
     ASSERT_INT(replica_try_init(replica, "--replace"), 2);
     ASSERT_CONTAINS(replica->errors, "are the same database");

@@ -209,7 +209,7 @@ static void end_relay(void *object, bool failed)
     munmap(relay, sizeof(*relay));
 }
 
-struct relay *relay_start(const struct cluster *cluster)
+struct relay *relay_start_at(int server_port)
 {
     struct relay *relay =
         mmap(NULL, sizeof(*relay), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -217,7 +217,7 @@ struct relay *relay_start(const struct cluster *cluster)
     if (relay == MAP_FAILED) {
         fixture_fail("could not map the relay's memory: %s", strerror(errno));
     }
-    relay->server_port = cluster->port;
+    relay->server_port = server_port;
     relay->bytes_left = -1;
 
     int listener = loopback_reserve(&relay->port);
@@ -233,6 +233,16 @@ struct relay *relay_start(const struct cluster *cluster)
     relay->pid = pid;
     fixture_defer(end_relay, relay);
     return relay;
+}
+
+struct relay *relay_start(const struct cluster *cluster)
+{
+    return relay_start_at(cluster->port);
+}
+
+int relay_port(const struct relay *relay)
+{
+    return relay->port;
 }
 
 const char *relay_conninfo(const struct relay *relay, const struct db *db)

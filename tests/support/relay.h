@@ -9,6 +9,10 @@ struct relay;
 /* It lasts until the test ends. */
 struct relay *relay_start(const struct cluster *cluster) NEVER_NULL;
 
+/* The same in front of any port of 127.0.0.1. */
+struct relay *relay_start_at(int server_port) NEVER_NULL;
+int relay_port(const struct relay *relay);
+
 /* The connection string that reaches the database through the relay. */
 const char *relay_conninfo(const struct relay *relay, const struct db *db) NEVER_NULL;
 

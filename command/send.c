@@ -1,0 +1,187 @@
+/* penstock send and penstock tcptest: the commands for a source's own machine. */
+#include <glob.h>
+#include <stdlib.h>
+
+#include "command/command.h"
+#include "common/log.h"
+#include "defs/settings.h"
+#include "sender/probe.h"
+#include "sender/sender.h"
+
+enum {
+    PROBE_MS = 2000,
+    US_PER_MS = 1000,
+};
+
+#define TO_OPTION                                                                \
+    {                                                                            \
+        "to", "HOST:PORT", .help = "Where the server listens: its server.listen" \
+    }
+#define CREDENTIALS_OPTION                                                               \
+    {                                                                                    \
+        "credentials", "FILE", .help = "A copy of the server's sources/NAME.credentials" \
+    }
+
+/* Without the option, the file is where init wrote it, or was copied to the directory itself. */
+static bool find_credentials(const struct invocation *call, struct arena *arena, const char **path,
+                             struct error *err)
+{
+    const char *name = call->source != NULL ? call->source : "*";
+    struct buf directory = {0};
+    glob_t found = {0};
+
+    for (const char *at = call->directory; *at != '\0'; at++) {
+        buf_printf(&directory, strchr("*?[]{}\\", *at) != NULL ? "\\%c" : "%c", *at);
+    }
+    (void)glob(arena_printf(arena, "%s/{" WORKDIR_SOURCES "/,}%s" CREDENTIALS_SUFFIX,
+                            buf_text(&directory), name),
+               GLOB_BRACE, NULL, &found);
+
+    size_t count = found.gl_pathc;
+
+    *path = count == 1 ? arena_text(arena, found.gl_pathv[0]) : NULL;
+    globfree(&found);
+    buf_free(&directory);
+    return count == 1 || error_set(err, ERROR_USAGE, "there are %zu credentials files in %s", count,
+                                   call->directory);
+}
+
+/* Release the credentials whether or not this fails. */
+static bool read_destination(const struct invocation *call, struct destination *destination,
+                             struct error *err)
+{
+    const char *to = invocation_value(call, "to", 0);
+    const char *path = invocation_value(call, "credentials", 0);
+    struct arena arena = {0};
+
+    if (to == NULL || !destination_parse(destination, to)) {
+        error_set(err, ERROR_USAGE, "%s needs --to HOST:PORT", call->command->name);
+        return error_hint(err, "For example: --to replica.example.com:7432, or --to [::1]:7432");
+    }
+    bool loaded = (path != NULL || find_credentials(call, &arena, &path, err)) &&
+                  credentials_load(path, &destination->credentials, err);
+
+    arena_free(&arena);
+    return loaded || error_hint(err, "Copy sources/NAME.credentials from the server's working "
+                                     "directory, and name it with --credentials FILE.");
+}
+
+/* A source that is away may come back, but one that refuses the login is a mistake. */
+static bool check_source(const char *conninfo, struct error *err)
+{
+    struct settings_texts unused = {0};
+    bool valid = conninfo != NULL && source_kind_of(conninfo) == SOURCE_POSTGRES
+                     ? settings_set(&unused, "source.connection", conninfo, err)
+                     : error_set(err, ERROR_USAGE, "send needs --source CONNINFO");
+
+    buf_free(&unused.files[SETTINGS_SOURCE]);
+    if (!valid) {
+        return error_hint(err, "For example: --source 'host=localhost dbname=shop'");
+    }
+    struct pg *pg = pg_connect(&(struct pg_options){.conninfo = conninfo, .label = "source"}, err);
+    bool reached = pg != NULL;
+
+    pg_close(pg);
+    if (!reached && (err->kind != ERROR_RETRY || err->needs_mending)) {
+        err->kind = ERROR_USAGE;
+        return false;
+    }
+    if (!reached) {
+        log_error(err);
+    }
+    return true;
+}
+
+static enum exit_status run_send(const struct invocation *call)
+{
+    struct sender_options options = {
+        .conninfo = invocation_value(call, "source", 0),
+        .greeting = {invocation_value(call, "tables", 0), invocation_value(call, "exclude", 0),
+                     invocation_flag(call, "identity-full")},
+    };
+    struct error err;
+    bool stopped = read_destination(call, &options.destination, &err) &&
+                   check_source(options.conninfo, &err) && sender_run(&options, &err);
+
+    credentials_free(&options.destination.credentials);
+    return stopped ? EXIT_DONE : command_fail(&err);
+}
+
+static void print_figures(const struct link_figures *figures, bool as_json)
+{
+    double least_ms = (double)figures->round_trips_us[0] / US_PER_MS;
+    double median_ms = (double)figures->round_trips_us[PROBE_PINGS / 2] / US_PER_MS;
+    double most_ms = (double)figures->round_trips_us[PROBE_PINGS - 1] / US_PER_MS;
+    double megabytes_a_second = (double)figures->bytes / (double)figures->took_us;
+
+    if (as_json) {
+        (void)printf("{\"round_trip_ms\": {\"min\": %.3f, \"median\": %.3f, \"max\": %.3f}, "
+                     "\"bytes_per_second\": %.0f}\n",
+                     least_ms, median_ms, most_ms, megabytes_a_second * 1e6);
+    } else {
+        (void)printf("round trip: %.2f ms (the median of %d, from %.2f to %.2f)\n"
+                     "throughput: %.1f MB/s to the server, without compression\n",
+                     median_ms, PROBE_PINGS, least_ms, most_ms, megabytes_a_second);
+    }
+}
+
+static enum exit_status run_tcptest(const struct invocation *call)
+{
+    struct destination destination = {0};
+    struct link_figures figures;
+    struct error err;
+    bool measured = read_destination(call, &destination, &err) &&
+                    probe_link(&destination, PROBE_MS, &figures, &err);
+
+    credentials_free(&destination.credentials);
+    if (!measured) {
+        return command_fail(&err);
+    }
+    print_figures(&figures, invocation_flag(call, "json"));
+    return EXIT_DONE;
+}
+
+const struct command command_send = {
+    .name = "send",
+    .summary = "Runs beside a source, and pushes its changes to a server",
+    .description =
+        "Captures the changes of a PostgreSQL database, and pushes them over TLS to a source that "
+        "was initialized with --source push. On the first connection the server sets the database "
+        "up, as init would. The server can run SQL on the source as the role in --source, whose "
+        "password stays here.\n\n"
+        "It runs in the foreground, stores nothing, connects again by itself, and stops on SIGTERM "
+        "or Ctrl-C. Without --credentials it looks for that file in the directory of -D.",
+    .options =
+        (const struct command_option[]){
+            {"source", "CONNINFO", "The source database, as a connection string or URI",
+             .secret = true},
+            TO_OPTION,
+            CREDENTIALS_OPTION,
+            {"tables", "PATTERNS", .help = "As for init; counts on the first connection"},
+            {"exclude", "PATTERNS", .help = "Likewise"},
+            {"identity-full", .help = "Likewise"},
+            {0},
+        },
+    .takes_source = true,
+    .needs_no_directory = true,
+    .reads_only = true,
+    .run = run_send,
+};
+
+const struct command command_tcptest = {
+    .name = "tcptest",
+    .summary = "Measures the link to a server",
+    .description = "Connects as send does, measures the round trip, and then for two seconds the "
+                   "throughput. A sender may be connected meanwhile.",
+    .options =
+        (const struct command_option[]){
+            TO_OPTION,
+            CREDENTIALS_OPTION,
+            {.name = "json", .help = "Report in JSON"},
+            {0},
+        },
+    .takes_source = true,
+    .needs_no_directory = true,
+    .reads_only = true,
+    .run = run_tcptest,
+};

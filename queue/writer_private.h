@@ -1,0 +1,31 @@
+/* Shared by the files that implement writer.h. */
+#ifndef QUEUE_WRITER_PRIVATE_H
+#define QUEUE_WRITER_PRIVATE_H
+
+#include "queue/recovery.h"
+#include "queue/writer.h"
+
+struct queue_writer {
+    struct queue_options options;
+    struct file lock;
+    struct queue_files files;
+    struct file file; /* the one that "written" is in */
+    struct table_set tables;
+    queue_pos released;
+    bool has_tail; /* the files may hold something beyond "written" */
+    bool broken;
+
+    struct buf records;
+    size_t committed_length; /* of the records; an open transaction's follow */
+    bool unwritten;          /* "committed" is ahead of "boundary" */
+    bool in_transaction;
+    wall_time_us committed_at; /* of the open transaction */
+
+    struct queue_state committed; /* its "end" means nothing */
+    struct queue_tip written;
+    struct queue_tip boundary; /* the last one written */
+    struct queue_extent extent;
+    struct queue_tip checkpoint;
+};
+
+#endif

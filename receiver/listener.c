@@ -1,0 +1,252 @@
+/*
+ * Admits callers. A stranger holds one of a few places for a few seconds, and touches nothing that
+ * belongs to a source: that begins with the right secret.
+ */
+#include "receiver/listener.h"
+
+#include <netdb.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "common/log.h"
+#include "push/credentials.h"
+#include "push/handshake.h"
+#include "receiver/door.h"
+
+enum {
+    MAX_STRANGERS = 64,
+    REFUSAL_LOG_INTERVAL_MS = 60000,
+};
+
+struct caller {
+    struct listener *listener;
+    struct push_link *link;
+    char host[INET6_ADDRSTRLEN];
+    bool admitted;
+    struct door *door; /* if it is that source's sender */
+    struct caller *prev;
+    struct caller *next;
+};
+
+struct listener {
+    struct loop *loop;
+    SSL_CTX *tls;
+    int fd;
+    struct caller *callers; /* the oldest first */
+    size_t door_count;
+    struct door *doors;
+    int64_t quiet_until_ms;
+};
+
+static void dismiss(struct listener *listener, struct caller *caller)
+{
+    if (caller->door != NULL) {
+        door_unlink(caller->door);
+    }
+    DL_DELETE(listener->callers, caller);
+    link_close(caller->link);
+    free(caller);
+}
+
+static void bid_farewell(const struct caller *caller, enum farewell why)
+{
+    link_send(caller->link, (struct frame){FRAME_BYE, 0, {&(char){(char)why}, 1}});
+}
+
+/* Reads a file whatever the name, so that its time does not tell which sources there are. */
+static struct door *authenticate(const struct listener *listener, const struct hello *hello)
+{
+    struct door *named = NULL;
+    struct credentials credentials;
+    struct error err;
+
+    for (size_t i = 0; i < listener->door_count; i++) {
+        named = strcmp(listener->doors[i].source, hello->source) == 0 ? &listener->doors[i] : named;
+    }
+    const struct door *door = named != NULL ? named : &listener->doors[0];
+    bool known = credentials_load(credentials_path(door->source).text, &credentials, &err) &&
+                 token_matches(&credentials.secret, hello->secret);
+
+    credentials_free(&credentials);
+    return known ? named : NULL;
+}
+
+static void seat(struct caller *caller, struct door *door)
+{
+    struct caller *earlier = NULL;
+
+    DL_SEARCH_SCALAR(caller->listener->callers, earlier, door, door);
+    if (earlier != NULL) {
+        bid_farewell(earlier, FAREWELL_REPLACED);
+        dismiss(caller->listener, earlier);
+    }
+    log_info("the sender of source \"%s\" has connected from %s", door->source, caller->host);
+    caller->door = door;
+    door_link(door, caller->link);
+}
+
+static bool admit(struct caller *caller, const struct frame *frame, struct error *err)
+{
+    struct listener *listener = caller->listener;
+    struct hello hello;
+
+    if (frame->kind != FRAME_HELLO || !hello_decode(frame->payload, &hello)) {
+        return error_set(err, ERROR_RETRY, "the caller is no sender");
+    }
+    struct door *door = authenticate(listener, &hello);
+
+    if (door == NULL || hello.version != PUSH_VERSION) {
+        bid_farewell(caller, door == NULL ? FAREWELL_UNKNOWN : FAREWELL_VERSION);
+        if (clock_steady_ms() >= listener->quiet_until_ms) {
+            listener->quiet_until_ms = clock_steady_ms() + REFUSAL_LOG_INTERVAL_MS;
+            log_warning("refused a sender from %s: %s", caller->host,
+                        door == NULL ? "wrong credentials" : "another version of the protocol");
+        }
+        return error_set(err, ERROR_RETRY, "refused");
+    }
+    caller->admitted = true;
+    link_trust(caller->link);
+    link_send(caller->link, (struct frame){.kind = FRAME_WELCOME});
+    if (hello.purpose == PURPOSE_SEND) {
+        seat(caller, door);
+    }
+    return true;
+}
+
+static bool on_frame(void *context, const struct frame *frame, struct error *err)
+{
+    struct caller *caller = context;
+
+    if (!caller->admitted) {
+        return admit(caller, frame, err);
+    }
+    return caller->door == NULL || tunnels_hear(&caller->door->tunnels, frame, err);
+}
+
+static void on_drained(void *context)
+{
+    struct caller *caller = context;
+
+    if (caller->door != NULL) {
+        tunnels_resume(&caller->door->tunnels);
+    }
+}
+
+static void on_end(void *context, const struct error *why)
+{
+    struct caller *caller = context;
+
+    if (caller->door != NULL) {
+        log_info("the sender of source \"%s\" is gone: %s", caller->door->source, why->message);
+    }
+    dismiss(caller->listener, caller);
+}
+
+/* With every place taken, the host that holds the most loses its oldest. */
+static void make_room(struct listener *listener)
+{
+    struct caller *strangers[MAX_STRANGERS];
+    struct caller *caller = NULL;
+    struct caller *chosen = NULL;
+    size_t count = 0;
+    size_t most = 0;
+
+    DL_FOREACH(listener->callers, caller)
+    {
+        if (!caller->admitted && count < MAX_STRANGERS) {
+            strangers[count++] = caller;
+        }
+    }
+    for (size_t i = 0; count == MAX_STRANGERS && i < count; i++) {
+        size_t held = 0;
+
+        for (size_t j = i; j < count; j++) {
+            held += strcmp(strangers[i]->host, strangers[j]->host) == 0;
+        }
+        chosen = held > most ? strangers[i] : chosen;
+        most = held > most ? held : most;
+    }
+    if (chosen != NULL) {
+        dismiss(listener, chosen);
+    }
+}
+
+static void on_connection(void *context)
+{
+    struct listener *listener = context;
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof(peer);
+    int fd = accept4(listener->fd, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+    if (fd < 0) {
+        return;
+    }
+    SSL *tls = SSL_new(listener->tls);
+
+    if (tls == NULL) {
+        (void)close(fd);
+        return;
+    }
+    struct caller *caller = NEW(struct caller, 1);
+
+    make_room(listener);
+    SSL_set_accept_state(tls);
+    caller->listener = listener;
+    caller->link = link_open(listener->loop, fd, tls,
+                             (struct link_owner){caller, on_frame, on_drained, on_end});
+    (void)getnameinfo((struct sockaddr *)&peer, size, caller->host, sizeof(caller->host), NULL, 0,
+                      NI_NUMERICHOST);
+    DL_APPEND(listener->callers, caller);
+}
+
+static void on_stop(void *loop)
+{
+    loop_stop(loop);
+}
+
+static void listener_free(struct listener *listener)
+{
+    while (listener->callers != NULL) {
+        dismiss(listener, listener->callers);
+    }
+    for (size_t i = 0; i < listener->door_count; i++) {
+        door_close(&listener->doors[i]);
+    }
+    free(listener->doors);
+    SSL_CTX_free(listener->tls);
+    loop_free(listener->loop);
+    free(listener);
+}
+
+struct listener *listener_open(const struct config *config, int fd, struct error *err)
+{
+    struct listener *listener = NEW(struct listener, 1);
+
+    listener->loop = loop_new();
+    listener->fd = fd;
+    listener->doors = NEW(struct door, config->source_count);
+    listener->tls = handshake_server_context(&config->listen, err);
+    (void)loop_signal(listener->loop, SIGTERM, on_stop, listener->loop);
+    (void)loop_watch(listener->loop, fd, on_connection, listener);
+
+    bool opened = listener->tls != NULL;
+
+    for (size_t i = 0; opened && i < config->source_count; i++) {
+        opened = config->sources[i].kind != SOURCE_PUSH ||
+                 door_open(&listener->doors[listener->door_count++], listener->loop,
+                           config->sources[i].name, err);
+    }
+    if (!opened) {
+        listener_free(listener);
+        return NULL;
+    }
+    return listener;
+}
+
+void listener_run(struct listener *listener)
+{
+    loop_run(listener->loop);
+    listener_free(listener);
+}

@@ -1,0 +1,123 @@
+/* Connects to a listener, and makes sense of its answer. */
+#include "sender/dial.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "push/handshake.h"
+
+enum {
+    CONNECT_TIMEOUT_MS = 5000
+};
+
+bool destination_parse(struct destination *destination, const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    bool bracketed = text[0] == '[';
+    struct address checked;
+
+    if (colon == NULL || colon == text || (bracketed && colon[-1] != ']') ||
+        !address_parse(colon + 1, &checked)) {
+        return false;
+    }
+    int length = (int)(colon - text) - (bracketed ? 2 : 0);
+
+    destination->text = text;
+    (void)snprintf(destination->port, sizeof(destination->port), "%s", colon + 1);
+    return length > 0 && snprintf(destination->host, sizeof(destination->host), "%.*s", length,
+                                  text + bracketed) < (int)sizeof(destination->host);
+}
+
+/* Returns 0, or the errno. */
+static int await_connection(int fd, const struct addrinfo *address)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLOUT};
+    int fault = 0;
+
+    if (fd < 0 ||
+        (connect(fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
+        return errno;
+    }
+    int ready = poll(&watched, 1, CONNECT_TIMEOUT_MS);
+
+    if (ready <= 0) {
+        return ready == 0 ? ETIMEDOUT : errno;
+    }
+    (void)getsockopt(fd, SOL_SOCKET, SO_ERROR, &fault, &(socklen_t){sizeof(fault)});
+    return fault;
+}
+
+static int connect_to(const struct destination *destination, struct error *err)
+{
+    struct addrinfo *found = NULL;
+    int status = getaddrinfo(destination->host, destination->port,
+                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int fault = 0;
+    int fd = -1;
+
+    if (status != 0) {
+        error_set(err, ERROR_RETRY, "could not find the host: %s", gai_strerror(status));
+        return -1;
+    }
+    for (const struct addrinfo *at = found; at != NULL && fd < 0 && fault != EINTR;
+         at = at->ai_next) {
+        fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        fault = await_connection(fd, at);
+        if (fault != 0 && fd >= 0) {
+            (void)close(fd);
+            fd = -1;
+        }
+    }
+    freeaddrinfo(found);
+    if (fd < 0) {
+        error_set(err, ERROR_RETRY, "could not connect: %s", strerror(fault));
+        error_hint(err, "Check that the server runs, and that this address is its server.listen.");
+    }
+    return fd;
+}
+
+struct push_link *dial(struct loop *loop, const struct destination *destination,
+                       enum link_purpose purpose, struct link_owner owner, struct error *err)
+{
+    const struct credentials *credentials = &destination->credentials;
+    SSL *tls = handshake_client(credentials->authority, destination->host, err);
+    int fd = tls != NULL ? connect_to(destination, err) : -1;
+
+    if (fd < 0) {
+        SSL_free(tls);
+        return NULL;
+    }
+    struct push_link *link = link_open(loop, fd, tls, owner);
+    struct hello hello = {PUSH_VERSION, purpose, credentials->source, credentials->secret.text};
+    struct buf payload = {0};
+
+    hello_encode(&hello, &payload);
+    link_send(link, (struct frame){FRAME_HELLO, 0, buf_slice(&payload)});
+    buf_free(&payload);
+    return link;
+}
+
+bool dial_hear_answer(struct push_link *link, const struct frame *frame, struct error *err)
+{
+    struct scan payload = scan_of(frame->payload);
+
+    if (frame->kind == FRAME_WELCOME) {
+        link_trust(link);
+        return true;
+    }
+    switch (frame->kind == FRAME_BYE ? scan_u8(&payload) : 0) {
+    case FAREWELL_UNKNOWN:
+        error_set(err, ERROR_USAGE, "the server has refused the credentials");
+        return error_hint(err, "Copy sources/NAME.credentials from the server again. A source "
+                               "that was added to a running server needs a stop and a start.");
+    case FAREWELL_REPLACED:
+        error_set(err, ERROR_OPERATOR, "another sender has taken this source over");
+        return error_hint(err, "Run one sender for each source.");
+    default:
+        error_set(err, ERROR_USAGE, "the server does not speak version %d of the protocol",
+                  PUSH_VERSION);
+        return error_hint(err, "Run the same release of Penstock at both ends.");
+    }
+}

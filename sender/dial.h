@@ -1,0 +1,28 @@
+/* The sender's end of a link. */
+#ifndef SENDER_DIAL_H
+#define SENDER_DIAL_H
+
+#include "push/credentials.h"
+#include "push/link.h"
+
+struct destination {
+    const char *text; /* HOST:PORT, as it was given */
+    char host[256];
+    char port[6];
+    struct credentials credentials;
+};
+
+/* Takes HOST:PORT, with an IPv6 address in brackets. The text must outlive the destination. */
+bool destination_parse(struct destination *destination, const char *text);
+
+/*
+ * Waits for the TCP connection, and says hello once the server has proved who it is. The owner
+ * passes its first frame to dial_hear_answer. NULL on failure.
+ */
+struct push_link *dial(struct loop *loop, const struct destination *destination,
+                       enum link_purpose purpose, struct link_owner owner, struct error *err);
+
+/* Trusts the link if this is a welcome. A farewell is never ERROR_RETRY. */
+bool dial_hear_answer(struct push_link *link, const struct frame *frame, struct error *err);
+
+#endif
