@@ -21,3 +21,4 @@ $(BUILD)/bench/bench: $(BENCH_OBJECTS) $(SUPPORT_LIBRARY) $(LIBRARY)
 -include $(BENCH_OBJECTS:.o=.d)
 
 include bench/verify/verify.mk
+include bench/push/push.mk
