@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 FOLDERS := common defs queue plan push capture clone sqlproc importer defserver receiver master monitor \
-	sender command
+	sender load command
 PACKAGES := libpq libsystemd libevent_core libevent_extra libevent_openssl openssl libxxhash libzstd yajl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \

@@ -181,6 +181,7 @@ static bool choose_directory(struct arena *arena, struct invocation *call, struc
     } else {
         error_os(err, "could not find the current directory");
     }
+    call->origin = arena_text(arena, current != NULL ? current : "");
     free(current);
     free(resolved);
     return call->directory != NULL;

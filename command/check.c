@@ -130,6 +130,18 @@ static void check_stream(struct check *check)
     }
 }
 
+static void take_queued_tables(struct check *check)
+{
+    for (size_t i = 0; i < check->queued.count; i++) {
+        struct table_def table = *check->queued.tables[i];
+
+        if (table_set_newest(&check->queued, table.relation)->id == table.id) {
+            table.id = 0;
+            (void)table_set_add(&check->audit.definitions, &table);
+        }
+    }
+}
+
 static void check_source(struct check *check, const struct config *config)
 {
     struct audit *audit = &check->audit;
@@ -164,6 +176,8 @@ static void check_source(struct check *check, const struct config *config)
                              });
     if (audit_inspect(audit)) {
         check_stream(check);
+    } else if (check->source->kind == SOURCE_FILE) {
+        take_queued_tables(check);
     }
     bool clone_begun = check->running || uncloned < audit->states.count;
 

@@ -236,7 +236,7 @@ static enum exit_status run_clone(const struct invocation *call)
         return command_fail(&err);
     }
     struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+    const struct source_config *source = config != NULL ? command_one_database(call, config) : NULL;
     enum exit_status status = source != NULL ? clone_tables(call, source) : EXIT_USAGE;
 
     config_free(config);

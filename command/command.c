@@ -176,3 +176,19 @@ const struct source_config *command_one_source(const struct invocation *call,
     (void)command_fail(&err);
     return NULL;
 }
+
+const struct source_config *command_one_database(const struct invocation *call,
+                                                 const struct config *config)
+{
+    const struct source_config *source = command_one_source(call, config);
+    struct error err;
+
+    if (source == NULL || source->kind != SOURCE_FILE) {
+        return source;
+    }
+    error_set(&err, ERROR_USAGE, "\"penstock %s\" needs a database, but source \"%s\" takes files",
+              call->command->name, source->name);
+    error_hint(&err, "Alter the target's tables yourself, and fill them with \"penstock load\".");
+    (void)command_fail(&err);
+    return NULL;
+}

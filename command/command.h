@@ -52,6 +52,7 @@ struct command {
 struct invocation {
     const struct command *command;
     const char *directory; /* absolute */
+    const char *origin;    /* where the command was started; "" if that is unknown */
     const char *source;    /* from -s; NULL if not given */
     char *const *operands; /* ends with NULL */
     size_t given_count;
@@ -83,7 +84,11 @@ bool command_selects(const struct invocation *call, const char *source);
 const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);
 
-extern const struct command command_clone, command_redefine, command_reorganize;
+/* The same for a command that works on the source's database. */
+const struct source_config *command_one_database(const struct invocation *call,
+                                                 const struct config *config);
+
+extern const struct command command_load, command_clone, command_redefine, command_reorganize;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,
     command_status, command_wait, command_import, command_unimported, command_event, command_verify,
     command_cutover, command_drop, command_trace, command_console, command_help;

@@ -89,12 +89,13 @@ static struct source_config with_unfinished_set_up(const struct source_config *s
     return present;
 }
 
-static enum exit_status drop_source(const struct source_config *source, bool force)
+static enum exit_status drop_source(const struct source_config *source, bool force,
+                                    struct loads *lock)
 {
     struct error err;
     bool clean = true;
 
-    if (!control_lock_directory(&err)) {
+    if (!control_lock_directory(&err) || !teardown_lock_out_loads(source, lock, &err)) {
         return command_fail(&err);
     }
     struct source_config present = with_unfinished_set_up(source);
@@ -106,10 +107,13 @@ static enum exit_status drop_source(const struct source_config *source, bool for
     if (!remove_files(source, &err)) {
         return command_fail(&err);
     }
-    (void)printf(clean ? "Dropped source \"%s\": its slot, publication, bookkeeping, queue and "
-                         "settings. The tables are as they were.\n"
-                       : "Dropped source \"%s\", apart from what is listed above.\n",
-                 source->name);
+    if (clean) {
+        (void)printf("Dropped source \"%s\": its %sbookkeeping, queue and settings. The tables are "
+                     "as they were.\n",
+                     source->name, config_has_database(source) ? "slot, publication, " : "");
+    } else {
+        (void)printf("Dropped source \"%s\", apart from what is listed above.\n", source->name);
+    }
     return EXIT_DONE;
 }
 
@@ -117,9 +121,11 @@ static enum exit_status run_drop(const struct invocation *call)
 {
     struct config *config = command_config(call);
     const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+    struct loads lock = {0};
     enum exit_status status =
-        source != NULL ? drop_source(source, invocation_flag(call, "force")) : EXIT_USAGE;
+        source != NULL ? drop_source(source, invocation_flag(call, "force"), &lock) : EXIT_USAGE;
 
+    loads_close(&lock);
     config_free(config);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "common/pg.h"
 #include "defs/config.h"
 
-/* A connection is NULL if that end could not be reached. */
+/* A connection is NULL if that end could not be reached, or is no database. */
 struct ends {
     const struct source_config *config;
     struct pg *source;

@@ -65,7 +65,7 @@ static enum exit_status run_event(const struct invocation *call)
         return command_fail(&err);
     }
     struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+    const struct source_config *source = config != NULL ? command_one_database(call, config) : NULL;
 
     if (source != NULL && invocation_flag(call, "sql")) {
         print_statement(source, code);

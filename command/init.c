@@ -6,6 +6,7 @@
 
 #include "command/interrupt.h"
 #include "command/stand_in.h"
+#include "command/teardown.h"
 #include "common/workdir.h"
 #include "master/control.h"
 
@@ -13,7 +14,8 @@
 static bool lock_out_server(struct init *init, struct error *err)
 {
     return init->old == NULL ||
-           (init_make_directory(init, WORKDIR_DATA, err) && control_lock_directory(err));
+           (init_make_directory(init, WORKDIR_DATA, err) && control_lock_directory(err) &&
+            teardown_lock_out_loads(init->old, &init->loads_lock, err));
 }
 
 static const char *plural(size_t count)
@@ -48,6 +50,9 @@ static void report_next_step(struct init *init)
                  config_has_database(init->source)
                      ? "The source keeps its WAL from now on, until the server receives it. "
                      : "");
+    if (init->source->kind == SOURCE_FILE) {
+        (void)printf("  penstock load -D %s -s %s --format FORMAT FILE\n", directory, init->name);
+    }
     if (control_connect(&control, &ignored) && control != NULL) {
         (void)printf("  penstock stop -D %s\n", directory);
     }
@@ -134,6 +139,7 @@ static enum exit_status initialize(struct init *init)
 
 void init_free(struct init *init)
 {
+    loads_close(&init->loads_lock);
     audit_free(&init->audit);
     config_free(init->config);
     config_free(init->old_config);
@@ -175,7 +181,7 @@ static enum exit_status run_init(const struct invocation *call)
 }
 
 static const struct command_option options[] = {
-    {"source", "CONNINFO", "The source database, as a connection string or URI; or push",
+    {"source", "CONNINFO", "The source database, as a connection string or URI; or push, or file",
      .secret = true},
     {"target", "CONNINFO", "The target database, as a connection string or URI", .secret = true},
     {"name", "NAME", .help = "The source's name (default: main); a new name adds a source"},

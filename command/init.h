@@ -6,6 +6,7 @@
 #include "command/command.h"
 #include "common/process.h"
 #include "defs/settings.h"
+#include "queue/loads.h"
 
 struct init {
     const struct invocation *call;
@@ -16,6 +17,7 @@ struct init {
 
     /* The working directory. */
     int lock_fd; /* -1 until it is held */
+    struct loads loads_lock;
     size_t made_count;
     const char **made; /* the directories that this command created, the outermost first */
 

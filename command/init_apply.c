@@ -44,7 +44,8 @@ void init_recover(struct init *init)
 static bool begin(struct init *init, struct error *err)
 {
     init->begun =
-        settings_set(&init->texts, "stream.system_id", init->audit.cluster.system_id.text, err) &&
+        (init->source->kind == SOURCE_FILE ||
+         settings_set(&init->texts, "stream.system_id", init->audit.cluster.system_id.text, err)) &&
         init_make_directory(init, WORKDIR_SOURCES, err) &&
         init_make_directory(init, WORKDIR_DATA, err) &&
         init_make_directory(init, WORKDIR_LOG, err) &&
@@ -97,7 +98,8 @@ static bool create_queue(struct init *init, source_pos position, const struct ta
 
     init->queue_touched = true;
     return teardown_queue(init->source, err) &&
-           queue_create(&options, position, init->audit.cluster.timeline, tables, err);
+           queue_create(&options, position, init->audit.cluster.timeline, tables, err) &&
+           (init->source->kind != SOURCE_FILE || loads_create(&options, err));
 }
 
 static bool commit_files(struct init *init, struct error *err)
@@ -110,15 +112,21 @@ static bool commit_files(struct init *init, struct error *err)
            directory_sync(WORKDIR_SOURCES, err);
 }
 
+static bool prepare_source(struct init *init, source_pos *position, struct table_set *published,
+                           struct error *err)
+{
+    return init_alter_identities(init, err) && init_publish(init, err) &&
+           init_create_slot(init, position, err) &&
+           pg_catalog_read_published(init->audit.ends.source, init->source->slot, published, err);
+}
+
 static bool make_changes(struct init *init, struct error *err)
 {
     struct table_set published = {0};
-    source_pos position = 0;
+    source_pos position = init->source->kind == SOURCE_FILE ? 1 : 0;
     bool ready =
         interrupt_check(err) && begin(init, err) && install_ledger(init, err) &&
-        init_alter_identities(init, err) && init_publish(init, err) &&
-        init_create_slot(init, &position, err) &&
-        pg_catalog_read_published(init->audit.ends.source, init->source->slot, &published, err);
+        (init->source->kind == SOURCE_FILE || prepare_source(init, &position, &published, err));
 
     /* From here on a signal is too late. One that came earlier is the reason for any failure. */
     interrupt_watch(NULL);

@@ -137,12 +137,33 @@ static bool read_definitions(struct audit *audit)
     return true;
 }
 
+/* Tables come with the files, so there is little to check but the words. */
+static void audit_file_source(struct init *init)
+{
+    struct audit *audit = &init->audit;
+    struct error err;
+
+    if (init->identity_full || init->replace) {
+        error_hint(problems_add(&audit->problems, "a file source takes no --%s",
+                                init->replace ? "replace" : "identity-full"),
+                   "Leave it out. Files are loaded on top of what the target's tables hold.");
+    }
+    init_audit_deferred(init);
+    if (import_def_parse(init->source, &audit->arena, &err) == NULL) {
+        problems_keep(&audit->problems, &err);
+    }
+}
+
 void init_audit(struct init *init)
 {
     struct audit *audit = &init->audit;
 
     if (!init->force) {
         (init->old != NULL ? audit_previous : audit_stray_queue)(init);
+    }
+    if (init->source->kind == SOURCE_FILE) {
+        audit_file_source(init);
+        return;
     }
     ends_open(&audit->ends, init->source, &audit->problems);
     interrupt_watch(&audit->ends);

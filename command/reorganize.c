@@ -175,7 +175,7 @@ static enum exit_status resume(const struct invocation *call, const char *source
 static enum exit_status run_review(const struct invocation *call)
 {
     struct config *config = command_config(call);
-    struct review review = {.source = config != NULL ? command_one_source(call, config) : NULL};
+    struct review review = {.source = config != NULL ? command_one_database(call, config) : NULL};
     bool approves = call->command == &command_reorganize;
     enum exit_status status = EXIT_USAGE;
     struct error err;

@@ -383,9 +383,12 @@ static void add_idle_source(struct buf *out, const struct status_source *source,
 static void add_idle(struct buf *out, const struct status_report *report)
 {
     buf_printf(out, RED "Penstock is not running" PLAIN " in %s.\n", report->directory);
-    if (report->source_count > 0) {
-        buf_add_text(out, "WAL piles up on the source until \"penstock start\" or "
-                          "\"penstock drop\".\n");
+    for (size_t i = 0; i < report->source_count; i++) {
+        if (report->sources[i].config->kind != SOURCE_FILE) {
+            buf_add_text(out, "WAL piles up on the source until \"penstock start\" or "
+                              "\"penstock drop\".\n");
+            break;
+        }
     }
     for (size_t i = 0; i < report->source_count; i++) {
         add_idle_source(out, &report->sources[i], report->now);

@@ -119,6 +119,19 @@ bool teardown_stream(const struct source_config *source, struct problems *left)
     return unused;
 }
 
+bool teardown_lock_out_loads(const struct source_config *source, struct loads *lock,
+                             struct error *err)
+{
+    struct queue_options options = queue_options_of(source);
+
+    if (source->kind != SOURCE_FILE || loads_lock(lock, &options, FILE_READ, false, err) ||
+        err->os_errno != EWOULDBLOCK) {
+        return true;
+    }
+    error_set(err, ERROR_USAGE, "a file is being loaded into source \"%s\"", source->name);
+    return error_hint(err, "Wait for that \"penstock load\" to end, or stop it.");
+}
+
 bool teardown_queue(const struct source_config *source, struct error *err)
 {
     struct queue_options options = queue_options_of(source);

@@ -3,6 +3,7 @@
 #define COMMAND_TEARDOWN_H
 
 #include "command/ends.h"
+#include "queue/loads.h"
 
 /* Sets "found" if the queue or the slot has a change that the target lacks. No server may run. */
 bool teardown_find_unimported(const struct ends *ends, bool *found, struct error *err);
@@ -19,6 +20,10 @@ bool teardown_ends(const struct ends *ends, struct problems *left);
 
 /* The same on connections of its own. */
 bool teardown_stream(const struct source_config *source, struct problems *left);
+
+/* Keeps "penstock load" from the queue until the lock is closed. Refuses while one runs. */
+bool teardown_lock_out_loads(const struct source_config *source, struct loads *lock,
+                             struct error *err);
 
 /* Removes the queue, and its directory unless other files are in there. */
 bool teardown_queue(const struct source_config *source, struct error *err);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "capture/pg_event.h"
@@ -12,6 +13,7 @@
 #include "common/text.h"
 #include "master/control.h"
 #include "queue/record.h"
+#include "queue/source.h"
 
 enum {
     POLL_MS = 3,
@@ -122,13 +124,37 @@ static bool aim_at_pushed(struct waiting *waiting, struct waited *waited)
     return runs_once || raise_marker(waiting, waited);
 }
 
+/* Only the receiver can tell what a load had completed when it was killed. */
+static bool aim_at_loaded(struct waiting *waiting, struct waited *waited)
+{
+    struct queue_options options = queue_options_of(waited->source);
+    const struct board_reception *reception = &waited->shown->reception;
+    struct queue_extent extent;
+
+    if (!reception->queue_open) {
+        error_set(&waited->away, ERROR_RETRY, "the queue is not open yet");
+    } else if (queue_load_checkpoint(&options, &extent, &waited->away)) {
+        waited->goal.position = MAX(extent.position, reception->position);
+        waited->goal.unmarked = true;
+    } else {
+        report(waiting, "error", waited, waited->away);
+        return false;
+    }
+    return true;
+}
+
 /* EXIT_DONE means only that nothing has gone wrong. */
 static enum exit_status attend(struct waiting *waiting, struct waited *waited)
 {
+    static bool (*const aim[])(struct waiting *, struct waited *) = {
+        [SOURCE_POSTGRES] = raise_marker,
+        [SOURCE_PUSH] = aim_at_pushed,
+        [SOURCE_FILE] = aim_at_loaded,
+    };
     struct error why;
 
     if (waited->goal.position == GOAL_UNKNOWN && clock_steady_ms() >= waited->ask_at_ms &&
-        !(waited->source->kind == SOURCE_PUSH ? aim_at_pushed : raise_marker)(waiting, waited)) {
+        !aim[waited->source->kind](waiting, waited)) {
         return EXIT_OPERATOR;
     }
     enum outlook outlook = outlook_judge(control_board(waiting->control), waited->shown,
@@ -295,7 +321,8 @@ const struct command command_wait = {
     .summary = "Waits until the target has caught up with the source",
     .description =
         "Returns when all that the source had committed at the call is visible on the target and "
-        "every table is tracking. To find that place it commits a marker on the source.\n\n"
+        "every table is tracking. To find that place it commits a marker on the source. For a file "
+        "source it waits for all that is queued.\n\n"
         "Rather than hang, it exits 4 with the reason if reception, import or a table has failed, "
         "a login is refused, a server is read-only or out of WAL senders or locks, or import "
         "is paused, and 3 if the server is not running.",

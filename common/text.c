@@ -5,15 +5,16 @@ enum {
     LINE_WIDTH = 80
 };
 
-/* The length of the well-formed character that begins here (RFC 3629), or 0. */
-static size_t character_length(const uint8_t *at, size_t left)
+size_t text_utf8_length(struct slice text)
 {
+    const uint8_t *at = (const uint8_t *)text.data;
+
     if (at[0] < 0x80) {
         return 1;
     }
     size_t length = 2 + (size_t)(at[0] >= 0xE0) + (size_t)(at[0] >= 0xF0);
 
-    if (at[0] < 0xC2 || at[0] > 0xF4 || length > left) {
+    if (at[0] < 0xC2 || at[0] > 0xF4 || length > text.length) {
         return 0;
     }
     for (size_t i = 1; i < length; i++) {
@@ -37,7 +38,7 @@ static void add_escaped(struct buf *out, struct slice text, bool keep_controls)
 {
     for (size_t i = 0; i < text.length;) {
         const uint8_t *at = (const uint8_t *)text.data + i;
-        size_t length = character_length(at, text.length - i);
+        size_t length = text_utf8_length((struct slice){text.data + i, text.length - i});
 
         if (length == 0 || (!keep_controls && is_control(at))) {
             buf_printf(out, "\\x%02X", at[0]);

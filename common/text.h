@@ -4,6 +4,9 @@
 
 #include "common/bytes.h"
 
+/* The length of the well-formed character (RFC 3629) that a text begins with, or 0. */
+size_t text_utf8_length(struct slice text);
+
 /* Leaves out whatever is not UTF-8. */
 void text_add_utf8(struct buf *out, struct slice text);
 

@@ -164,6 +164,12 @@ struct source_config {
     struct suppression suppression;
 };
 
+/* A file source learns of a table only when a file brings it, and never that one has gone. */
+static inline bool config_knows_tables(const struct source_config *source)
+{
+    return source->kind != SOURCE_FILE;
+}
+
 struct console_config {
     struct address address;
     const char *certificate; /* both are empty for plain HTTP */

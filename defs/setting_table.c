@@ -95,7 +95,7 @@ static const struct setting trace_settings[] = {
 
 static const struct setting source_settings[] = {
     {"connection", SETTING_ORIGIN, SOURCE(connection), .required = true, .in_template = true,
-     .help = "The database that changes come from."},
+     .help = "The database that changes come from, or the word push or file."},
     {"tables", SETTING_TEXT, SOURCE(tables),
      .help = "Patterns for the tables to replicate, separated by commas. Empty means all."},
     {"exclude", SETTING_TEXT, SOURCE(exclude),

@@ -69,6 +69,26 @@ static bool show_tables(struct targets *targets, struct board_source *board, str
     return true;
 }
 
+/* Such tables need no clone, so they are tracking from their first change on. */
+static bool list_new_tables(struct targets *targets, struct board_source *board, struct error *err)
+{
+    const struct table_set *definitions = &targets->definitions;
+    struct ledger_table *rows = ARENA_NEW(&targets->arena, struct ledger_table, definitions->count);
+    size_t count = 0;
+
+    for (size_t i = 0; i < definitions->count; i++) {
+        const struct table_def *table = definitions->tables[i];
+
+        if (table_set_newest(definitions, table->relation) == table) {
+            rows[count++] = (struct ledger_table){
+                .relation = table->relation, .name = table->name, .state = TABLE_TRACKING};
+        }
+    }
+    return count <= targets->tables.count ||
+           (ledger_write_tables(targets->connections[0], targets->config, rows, count, err) &&
+            show_tables(targets, board, err));
+}
+
 static bool check_allowed(struct targets *targets, const struct follow *follow,
                           struct board_source *board, struct error *err)
 {
@@ -112,6 +132,9 @@ bool following_catch_up(struct targets *targets, struct board_source *board, boo
     *marked = false;
     if (!load_definitions(targets, board->reception.end, err)) {
         return false;
+    }
+    if (!config_knows_tables(targets->config)) {
+        return list_new_tables(targets, board, err);
     }
     while (follow_find(&follow, err)) {
         if (follow.moves.count == 0) {

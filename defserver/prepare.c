@@ -38,7 +38,8 @@ static bool build_plan(const struct targets *targets, struct run *run, struct sl
                        struct layout_choice layout, struct error *err)
 {
     run->plan = plan_build(targets->config, survey, layout, err);
-    return run->plan != NULL && check_tables(run->plan, targets->earliest.done, err);
+    return run->plan != NULL && (!config_knows_tables(targets->config) ||
+                                 check_tables(run->plan, targets->earliest.done, err));
 }
 
 static bool restored_too_far(const struct targets *targets, size_t endpoint, struct error *err)

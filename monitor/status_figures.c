@@ -85,9 +85,10 @@ static void measure_lag(struct status_source *source, wall_time_us started_at, w
         since = started_at;
     } else if (figures->lag_transactions > 0) {
         source_pos imported = shown->progress.position;
+        bool has_log = source->config == NULL || source->config->kind != SOURCE_FILE;
 
         /* Before its first import the target has no position. */
-        figures->lag_bytes = imported != 0 ? excess(reception->position, imported) : 0;
+        figures->lag_bytes = imported != 0 && has_log ? excess(reception->position, imported) : 0;
         figures->lag_bytes += figures->unreceived_bytes;
         since = oldest_queued(source);
     } else if (receiver_behind || !hears_source) {

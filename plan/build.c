@@ -48,6 +48,9 @@ static bool check_sources(struct builder *builder, struct error *err)
         lookup_add(known, builder->scratch, source->name.schema, source->name.name, source);
         lookup_add(&roots, builder->scratch, source->root.schema, source->root.name, source);
     }
+    if (!config_knows_tables(builder->plan->config)) {
+        return true;
+    }
     for (size_t i = 0; i < def->load_count + def->ignored_count; i++) {
         const struct def_table *source =
             i < def->load_count ? &def->loads[i]->source : &def->ignored[i - def->load_count];

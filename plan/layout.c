@@ -162,7 +162,7 @@ static bool check_groups_used(const struct builder *builder, struct error *err)
             const struct grouped_table *grouped =
                 lookup_find(&builder->grouped, name.schema, name.name);
 
-            if (!grouped->used) {
+            if (!grouped->used && config_knows_tables(builder->plan->config)) {
                 error_set(err, ERROR_USAGE, "nothing is imported into table %s",
                           builder_display(builder, name));
                 error_hint(err, "A group names target tables: for a table that has a load, the "

@@ -64,8 +64,8 @@ static bool same_type(struct base_type a, struct base_type b)
     return strcmp(a.name, b.name) == 0 && strcmp(a.schema, b.schema) == 0;
 }
 
-/* The digits kept after the point. It is 11 bits of the modifier, and signed. */
-static int32_t scale_of(struct base_type type)
+/* It is 11 bits of the modifier, and signed. */
+int32_t types_scale(struct base_type type)
 {
     if (types_among(type, INTEGERS "oid ")) {
         return 0;
@@ -76,12 +76,22 @@ static int32_t scale_of(struct base_type type)
     return (((type.modifier - MODIFIER_BIAS) & 0x7FF) ^ 0x400) - 0x400;
 }
 
-static int32_t precision_of(struct base_type type)
+int32_t types_precision(struct base_type type)
 {
     if (types_among(type, " date ")) {
         return 0;
     }
     return type.modifier < 0 ? FULL_PRECISION : MIN(type.modifier & 0xFFFF, FULL_PRECISION);
+}
+
+int32_t types_capacity(struct base_type type)
+{
+    if (type.modifier < MODIFIER_BIAS || !types_among(type, STRINGS "numeric ")) {
+        return INT32_MAX;
+    }
+    int32_t declared = type.modifier - MODIFIER_BIAS;
+
+    return types_among(type, STRINGS) ? declared : (declared >> 16) - types_scale(type);
 }
 
 static int32_t interval_fields(struct base_type type)
@@ -94,13 +104,14 @@ static int32_t interval_fields(struct base_type type)
 static bool modifier_keeps_values(struct base_type source, struct base_type target)
 {
     if (types_among(target, " numeric ")) {
-        return scale_of(target) >= scale_of(source);
+        return types_scale(target) >= types_scale(source);
     }
     if (types_among(target, " interval ") && interval_fields(target) != ALL_INTERVAL_FIELDS &&
         interval_fields(target) != interval_fields(source)) {
         return false;
     }
-    return !types_among(target, TIMES "interval ") || precision_of(target) >= precision_of(source);
+    return !types_among(target, TIMES "interval ") ||
+           types_precision(target) >= types_precision(source);
 }
 
 static bool is_safe_pair(struct base_type source, const struct catalog_type *type)
@@ -182,7 +193,7 @@ int32_t types_spelling(struct base_type source, const struct catalog_column *col
         return 1;
     }
     if (types_among(target, INTEGERS "numeric ")) {
-        return scale_of(source) == NO_SCALE ? 0 : 1 + MAX(scale_of(source), 0);
+        return types_scale(source) == NO_SCALE ? 0 : 1 + MAX(types_scale(source), 0);
     }
     if (!same_type(source, target)) {
         return 0;
@@ -201,8 +212,8 @@ const char *types_display(struct arena *arena, struct base_type type)
     if (type.modifier >= 0 && types_among(type, STRINGS)) {
         modifier = arena_printf(arena, "(%d)", type.modifier - MODIFIER_BIAS);
     } else if (type.modifier >= 0 && types_among(type, " numeric ")) {
-        modifier =
-            arena_printf(arena, "(%d,%d)", (type.modifier - MODIFIER_BIAS) >> 16, scale_of(type));
+        modifier = arena_printf(arena, "(%d,%d)", (type.modifier - MODIFIER_BIAS) >> 16,
+                                types_scale(type));
     } else if (type.modifier >= 0 && types_among(type, TIMES "bit varbit ")) {
         modifier = arena_printf(arena, "(%d)", type.modifier);
     }

@@ -8,6 +8,13 @@
 /* Whether the type is one of these in pg_catalog, given as " int2 int4 ", or an array of one. */
 bool types_among(struct base_type type, const char *names);
 
+/* The digits that a number keeps after the point, and a time likewise; INT32_MAX for all. */
+int32_t types_scale(struct base_type type);
+int32_t types_precision(struct base_type type);
+
+/* A string's characters, or a numeric's digits before the point; INT32_MAX for any number. */
+int32_t types_capacity(struct base_type type);
+
 /* Whether each value arrives whole or is refused, by PostgreSQL or by types_length_limit. */
 bool types_keep_values(struct base_type source, const struct catalog_type *type);
 

@@ -6,6 +6,7 @@
 enum {
     MAGIC = 0x50535142, /* "PSQB" */
     FLAG_INSIDE = 1,
+    FLAG_BUNDLED = 2,
     VERSION_SHIFT = 16,
 
     MAGIC_AT = 8,
@@ -70,8 +71,9 @@ void block_seal(char *data, const struct block *block)
 {
     store_u64(data + block_size(block) - BLOCK_TRAILER_BYTES, block->start);
     store_u32(data + MAGIC_AT, MAGIC);
-    store_u32(data + VERSION_AND_FLAGS_AT,
-              QUEUE_FORMAT_VERSION << VERSION_SHIFT | (block->state.inside ? FLAG_INSIDE : 0U));
+    store_u32(data + VERSION_AND_FLAGS_AT, QUEUE_FORMAT_VERSION << VERSION_SHIFT |
+                                               (block->state.inside ? FLAG_INSIDE : 0U) |
+                                               (block->state.bundled ? FLAG_BUNDLED : 0U));
     store_u64(data + BLOCK_STREAM_AT, block->stream);
     store_u64(data + START_AT, block->start);
     store_u64(data + CHECKSUM_AT, body_checksum(data, block));
@@ -93,6 +95,7 @@ bool block_parse(const char *header, struct block *block)
         .checksum = load_u64(header + CHECKSUM_AT),
     };
     block->state.inside = (load_u32(header + VERSION_AND_FLAGS_AT) & FLAG_INSIDE) != 0;
+    block->state.bundled = (load_u32(header + VERSION_AND_FLAGS_AT) & FLAG_BUNDLED) != 0;
     return block->state.end > block->start &&
            block_size(block) >= BLOCK_HEADER_BYTES + BLOCK_TRAILER_BYTES;
 }

@@ -11,7 +11,7 @@
  *        0     8  checksum of bytes 8 to 95
  *        8     4  "PSQB"
  *       12     2  format version
- *       14     2  flags: 1 if the block ends inside a transaction
+ *       14     2  flags: 1 if the block ends inside a transaction, 2 if inside a bundle
  *       16     8  stream
  *       24     8  position of this block
  *       32     8  checksum of all from byte 96 to the block's end
@@ -33,6 +33,9 @@
  * status file. Any other payload is zero or more whole records (record.h). A block that ends inside
  * a transaction holds records of that one alone; every other block ends at a boundary. Dropping
  * half a transaction is therefore a truncation.
+ *
+ * A bundle is a run of transactions that count all together or not at all. Readers take no notice
+ * of it, but to the writer and to recovery a block that ends inside one ends at no boundary.
  *
  * THE STATUS FILE is a sealed file (common/sealed.h) with the magic "PSQUEUE\n". Its body is the
  * stream (8), the position of a file (8), the state at a durable boundary in that file (48, as
@@ -77,8 +80,14 @@ struct queue_state {
     source_pos position;
     uint32_t history;
     table_id last_table;
-    bool inside; /* a transaction; encoded as the block's flag */
+    bool inside; /* a transaction; encoded in the block's flags, like the next */
+    bool bundled;
 };
+
+static inline bool queue_state_is_boundary(const struct queue_state *state)
+{
+    return !state->inside && !state->bundled;
+}
 
 struct block {
     uint64_t stream;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "queue/loads.h"
 #include "queue/recovery.h"
 #include "queue/status.h"
 #include "queue/writer.h"
@@ -38,6 +39,7 @@ bool queue_destroy(const struct queue_options *options, struct error *err)
         QUEUE_STATUS_NAME,
         QUEUE_STATUS_NAME FILE_DRAFT_SUFFIX,
         QUEUE_DRAFT_NAME,
+        QUEUE_LOADS_NAME,
     };
     struct queue_files files = {0};
     bool ok = queue_files_list(options, &files, err) &&
@@ -62,6 +64,24 @@ bool queue_inspect(const struct queue_options *options, struct queue_extent *ext
         table_set_free(tables);
     }
     free(found.files.starts);
+    return ok;
+}
+
+bool queue_load_checkpoint(const struct queue_options *options, struct queue_extent *extent,
+                           struct error *err)
+{
+    struct queue_tip checkpoint;
+    struct table_set tables = {0};
+    struct queue_files files = {0};
+    bool ok = queue_status_load(options, &checkpoint, &tables, err) &&
+              queue_files_list(options, &files, err) &&
+              (files.count > 0 || queue_file_missing(options, checkpoint.file_start, err));
+
+    if (ok) {
+        *extent = recovery_extent(&files, &checkpoint.state);
+    }
+    table_set_free(&tables);
+    free(files.starts);
     return ok;
 }
 

@@ -39,12 +39,19 @@ static inline bool queue_extent_is_level(const struct queue_extent *a, const str
 bool queue_create(const struct queue_options *options, source_pos position, uint32_t history,
                   const struct table_set *tables, struct error *err);
 
-/* Removes the queue files and the status file. */
+/* Removes the queue files, the status file and the list of loads. */
 bool queue_destroy(const struct queue_options *options, struct error *err);
 
 /* Finds what recovery would find, changing nothing. Fills the empty set "tables". */
 bool queue_inspect(const struct queue_options *options, struct queue_extent *extent,
                    struct table_set *tables, struct error *err);
+
+/*
+ * An extent that is durable, whatever a writer is doing meanwhile: that of the status file. Its end
+ * is 0 while that file needs rebuilding.
+ */
+bool queue_load_checkpoint(const struct queue_options *options, struct queue_extent *extent,
+                           struct error *err);
 
 /*
  * Fills the empty set from the status file. Once a writer has opened the queue, that has every

@@ -126,7 +126,7 @@ static bool learn_block(struct search *search, const struct block *block, const 
                !learn_records(search->tables, payload)) {
         return false;
     }
-    if (!block->state.inside) {
+    if (queue_state_is_boundary(&block->state)) {
         found->boundary.state = block->state;
     }
     if (block->durable_end > found->synced) {

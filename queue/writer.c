@@ -157,6 +157,11 @@ const struct table_set *queue_writer_tables(const struct queue_writer *writer)
     return &writer->tables;
 }
 
+void queue_writer_bundle(struct queue_writer *writer)
+{
+    writer->committed.bundled = true;
+}
+
 void queue_writer_begin(struct queue_writer *writer, source_pos commit_start,
                         wall_time_us committed_at)
 {
@@ -237,7 +242,7 @@ static bool remove_released(struct queue_writer *writer, size_t keep, struct err
 static void note_written(struct queue_writer *writer, const struct queue_tip *tip)
 {
     writer->written = *tip;
-    if (!tip->state.inside) {
+    if (queue_state_is_boundary(&tip->state)) {
         writer->boundary = *tip;
     }
 }
@@ -330,7 +335,12 @@ static bool write_records(struct queue_writer *writer, struct error *err)
 
 static bool drop_transaction(struct queue_writer *writer, struct error *err)
 {
-    bool partly_written = writer->written.state.inside && !writer->unwritten;
+    if (writer->committed.bundled) {
+        writer->committed = writer->boundary.state;
+        writer->committed_length = BLOCK_HEADER_BYTES;
+        writer->unwritten = false;
+    }
+    bool partly_written = !queue_state_is_boundary(&writer->written.state) && !writer->unwritten;
 
     writer->in_transaction = false;
     writer->records.length = writer->committed_length;
@@ -364,6 +374,8 @@ bool queue_writer_wants_sync(const struct queue_writer *writer)
 
 static bool sync_records(struct queue_writer *writer, struct error *err)
 {
+    writer->unwritten |= writer->written.state.bundled;
+    writer->committed.bundled = false;
     if (!queue_writer_wants_sync(writer)) {
         return true;
     }
@@ -378,6 +390,11 @@ static bool sync_records(struct queue_writer *writer, struct error *err)
 bool queue_writer_sync(struct queue_writer *writer, struct error *err)
 {
     return check_usable(writer, err) && conclude(writer, sync_records(writer, err));
+}
+
+bool queue_writer_checkpoint(struct queue_writer *writer, struct error *err)
+{
+    return queue_writer_sync(writer, err) && conclude(writer, refresh_status(writer, err));
 }
 
 bool queue_writer_release(struct queue_writer *writer, queue_pos released, struct error *err)

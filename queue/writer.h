@@ -26,6 +26,12 @@ void queue_writer_close(struct queue_writer *writer);
 const struct queue_extent *queue_writer_extent(const struct queue_writer *writer);
 const struct table_set *queue_writer_tables(const struct queue_writer *writer);
 
+/*
+ * Where all is synced: the transactions from here to the next sync, which must come between two of
+ * them, count all together or not at all. Until then queue_writer_abandon drops them all.
+ */
+void queue_writer_bundle(struct queue_writer *writer);
+
 void queue_writer_begin(struct queue_writer *writer, source_pos commit_start,
                         wall_time_us committed_at);
 
@@ -57,6 +63,9 @@ bool queue_writer_wants_sync(const struct queue_writer *writer);
 
 /* Writes and syncs all that is committed. An open transaction stays open. */
 bool queue_writer_sync(struct queue_writer *writer, struct error *err);
+
+/* The same, and makes the new end known to queue_load_checkpoint. */
+bool queue_writer_checkpoint(struct queue_writer *writer, struct error *err);
 
 /* Says that no reader needs anything below this position, and removes files beyond the limit. */
 bool queue_writer_release(struct queue_writer *writer, queue_pos released, struct error *err);

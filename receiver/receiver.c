@@ -184,7 +184,7 @@ static bool run_sessions(struct reception *reception, struct error *err)
     struct backoff backoff = {0};
 
     while (!receiver_is_stopping()) {
-        if (run_session(reception, err)) {
+        if ((reception->capture != NULL ? run_session : reception_follow_loads)(reception, err)) {
             continue;
         }
         if (receiver_is_stopping() && err->kind == ERROR_RETRY) {
@@ -216,15 +216,19 @@ bool receiver_run(const struct process *process, const struct source_config *con
         .board = &process->source->reception,
         .progress = &process->source->progress,
         .options = queue_options_of(config),
-        .capture = capture_new(config, &process->source->reception),
     };
 
+    if (config->kind != SOURCE_FILE) {
+        reception.capture = capture_new(config, &process->source->reception);
+    }
     receiver_catch_stop();
     reception.board->state = RECEIVER_STARTING;
 
     bool stopped = run_sessions(&reception, err);
 
-    capture_free(reception.capture);
+    if (reception.capture != NULL) {
+        capture_free(reception.capture);
+    }
     queue_writer_close(reception.writer);
     return stopped;
 }

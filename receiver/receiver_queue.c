@@ -4,9 +4,8 @@
 
 #include "common/trace.h"
 
-static void publish(struct reception *reception)
+void reception_publish(struct reception *reception, const struct queue_extent *extent)
 {
-    const struct queue_extent *extent = queue_writer_extent(reception->writer);
     struct board_reception *board = reception->board;
     bool grew = board->end != extent->end;
 
@@ -25,7 +24,7 @@ static void publish(struct reception *reception)
 static bool conclude(struct reception *reception, bool succeeded)
 {
     if (succeeded) {
-        publish(reception);
+        reception_publish(reception, queue_writer_extent(reception->writer));
     } else {
         reception->queue_failed = true;
     }

@@ -11,11 +11,16 @@ struct reception {
     const struct board_progress *progress;
     struct queue_options options;
     struct queue_writer *writer; /* NULL after a failure, until it is opened again */
-    struct capture *capture;
-    queue_pos released; /* as the writer was last told */
+    struct capture *capture;     /* NULL for a file source */
+    queue_pos released;          /* as the writer was last told */
     int64_t synced_at_ms;
     bool queue_failed;
 };
+
+/* receiver_files.c */
+
+/* The whole of a session for a file source. Returns true when told to stop. */
+bool reception_follow_loads(struct reception *reception, struct error *err);
 
 /* receiver_wait.c */
 
@@ -27,6 +32,9 @@ bool receiver_is_stopping(void);
 void receiver_wait(const struct reception *reception, int fd, int64_t timeout_ms);
 
 /* receiver_queue.c. A failure sets queue_failed: the writer must then be closed. */
+
+/* Shows import how far the queue reaches. */
+void reception_publish(struct reception *reception, const struct queue_extent *extent);
 
 bool reception_open_queue(struct reception *reception, struct error *err);
 bool reception_write(struct reception *reception, struct error *err);

@@ -1,0 +1,147 @@
+/* penstock load: queues a file for a file source. */
+#include "load/load.h"
+
+#include <strings.h>
+
+#include "command/command.h"
+#include "master/control.h"
+
+static const struct load_format *const formats[] = {&load_wal2json};
+
+#define FORMAT_NAMES "wal2json"
+
+/* The options from FIRST_FORMAT_OPTION on apply only to the formats that name them. */
+static const struct command_option options[] = {
+    {"format", "FORMAT", .help = "What the file holds: " FORMAT_NAMES},
+    {"rest", .help = "Of a file that has grown since it was loaded, load what is new"},
+    {"again", .help = "Load the file although it has been loaded before"},
+    {"round", .help = "Let the target round the numbers and times that its columns cannot hold"},
+    {0},
+};
+
+enum {
+    FIRST_FORMAT_OPTION = 4
+};
+
+static bool choose_format(const struct invocation *call, struct load_request *request,
+                          struct error *err)
+{
+    const char *name = invocation_value(call, "format", 0);
+
+    for (size_t i = 0; name != NULL && i < COUNT_OF(formats); i++) {
+        if (strcasecmp(formats[i]->name, name) == 0) {
+            request->format = formats[i];
+            return true;
+        }
+    }
+    if (name == NULL) {
+        error_set(err, ERROR_USAGE, "load needs --format");
+    } else {
+        error_set(err, ERROR_USAGE, "there is no format \"%s\"", name);
+    }
+    return error_hint(err, "Choose " FORMAT_NAMES ".");
+}
+
+static bool take_options(const struct invocation *call, struct load_request *request,
+                         struct load_setting *settings, struct error *err)
+{
+    bool again = invocation_flag(call, "again");
+    bool rest = invocation_flag(call, "rest");
+
+    if (again && rest) {
+        error_set(err, ERROR_USAGE, "--again and --rest exclude each other");
+        return error_hint(err, "Leave one out.");
+    }
+    request->repeat = again ? REPEAT_ALL : REPEAT_NEVER;
+    request->repeat = rest ? REPEAT_REST : request->repeat;
+    request->rounds = invocation_flag(call, "round");
+    request->settings = settings;
+    for (const struct command_option *option = &options[FIRST_FORMAT_OPTION]; option->name != NULL;
+         option++) {
+        const char *value = invocation_value(call, option->name, 0);
+        char word[64];
+
+        (void)snprintf(word, sizeof(word), " %s ", option->name);
+        if (value != NULL && strstr(request->format->options, word) == NULL) {
+            error_set(err, ERROR_USAGE, "format %s takes no --%s", request->format->name,
+                      option->name);
+            return error_hint(err, "Leave it out.");
+        }
+        if (value != NULL) {
+            settings[request->setting_count++] = (struct load_setting){option->name, value};
+        }
+    }
+    return true;
+}
+
+static bool check_kind(const struct source_config *source, struct error *err)
+{
+    if (source->kind == SOURCE_FILE) {
+        return true;
+    }
+    error_set(err, ERROR_USAGE, "source \"%s\" does not take files", source->name);
+    return error_hint(err, "Add one that does: penstock init --name NAME --source file --target "
+                           "CONNINFO");
+}
+
+static bool import_moves(const struct source_config *source)
+{
+    struct control *control = NULL;
+    struct error ignored;
+    bool moves = false;
+
+    if (control_connect(&control, &ignored) && control != NULL) {
+        const struct board *board = control_board(control);
+
+        for (uint32_t i = 0; i < board->source_count; i++) {
+            moves |= strcmp(board->sources[i].name, source->name) == 0 &&
+                     board->sources[i].import.state <= IMPORT_RUNNING;
+        }
+    }
+    control_close(control);
+    return moves;
+}
+
+static enum exit_status load_into(const struct invocation *call, const struct source_config *source)
+{
+    struct load_setting settings[COUNT_OF(options)];
+    struct load_request request = {.source = source,
+                                   .path = call->operands[0],
+                                   .origin = call->origin,
+                                   .import_moves = import_moves};
+    struct buf report = {0};
+    struct error err;
+    bool done = check_kind(source, &err) && choose_format(call, &request, &err) &&
+                take_options(call, &request, settings, &err) && load_run(&request, &report, &err);
+    enum exit_status status = done ? EXIT_DONE : command_fail(&err);
+
+    (void)fputs(buf_text(&report), done ? stdout : stderr);
+    buf_free(&report);
+    return status;
+}
+
+static enum exit_status run_load(const struct invocation *call)
+{
+    struct config *config = command_config(call);
+    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
+    enum exit_status status = source != NULL ? load_into(call, source) : EXIT_USAGE;
+
+    config_free(config);
+    return status;
+}
+
+const struct command command_load = {
+    .name = "load",
+    .operands = "FILE",
+    .operand_count = 1,
+    .summary = "Queues a file of changes for a file source",
+    .description =
+        "Checks FILE against the target's tables and queues its changes: all of them or none. The "
+        "server need not be running. A file whose content has been loaded before is not queued "
+        "again, and the exit status is then 0.\n\n"
+        "With - it reads standard input. What comes from a pipe is queued as it comes, and is not "
+        "compared with earlier loads. Loads into one source take turns.",
+    .options = options,
+    .takes_source = true,
+    .run = run_load,
+};

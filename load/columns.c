@@ -1,0 +1,271 @@
+/*
+ * Pairs the input's columns with the target's.
+ *
+ * The inputs' own types say too little, so a column is queued with the type of the one that it
+ * fills, and each value is checked against that. Should the plan pair them differently, it still
+ * refuses types that do not agree.
+ */
+#include <strings.h>
+
+#include "common/sql.h"
+#include "load/loader.h"
+
+static const struct base_type text_type = {"pg_catalog", "text", -1, false};
+
+static struct column *column_named(const struct table *table, const char *name)
+{
+    for (size_t i = 0; i < table->public.column_count; i++) {
+        if (strcmp(table->columns[i]->public.name, name) == 0) {
+            return table->columns[i];
+        }
+    }
+    return NULL;
+}
+
+/* NULL if there are too many. A column that exists keeps the first type that it was given. */
+static struct column *add_column(struct load *load, struct table *table, const char *name,
+                                 const struct catalog_column *target)
+{
+    struct column *column = column_named(table, name);
+
+    if (column == NULL) {
+        if (table->public.column_count == MAX_COLUMNS) {
+            return NULL;
+        }
+        column = ARENA_NEW(&load->arena, struct column, 1);
+        column->public =
+            (struct load_column){table->public.column_count, name, CLASS_UNUSED, text_type};
+        *ARENA_PUSH(&load->arena, table->columns, table->public.column_count) = column;
+    }
+    if (column->target == NULL && target != NULL) {
+        column->target = target;
+        column->public.base = target->type->base;
+        fit_prepare(column);
+    }
+    return column;
+}
+
+static bool refuse_width(const struct table *table, struct error *err)
+{
+    error_set(err, ERROR_USAGE, "table %s has more than %d columns", table->public.display,
+              MAX_COLUMNS);
+    return error_hint(err, "Leave some out of the input.");
+}
+
+struct binding {
+    struct load *load;
+    struct table *table;
+    const struct destination *destination;
+    bool overflowed;
+};
+
+static struct column *bind(struct binding *binding, const char *name,
+                           const struct catalog_column *target, bool required)
+{
+    struct column *column = add_column(binding->load, binding->table, name, target);
+
+    if (column == NULL) {
+        binding->overflowed = true;
+        return NULL;
+    }
+    column->required |= required;
+    if (target != NULL && binding->destination == binding->table->destinations) {
+        binding->table->by_target[target->index] = column;
+    }
+    return column;
+}
+
+static void bind_namesakes(struct binding *binding)
+{
+    const struct catalog_table *target = binding->destination->table;
+    const struct def_load *statement = binding->destination->statement;
+    const char *mark = statement != NULL ? statement->mark.text : NULL;
+
+    for (size_t i = 0; i < target->column_count; i++) {
+        const struct catalog_column *column = target->columns[i];
+
+        if (mark == NULL || strcmp(column->name, mark) != 0) {
+            (void)bind(binding, column->name, column,
+                       column->not_null && !column->has_default && !column->generated);
+        }
+    }
+}
+
+static bool is_constant(const struct def_format *format, const char *name)
+{
+    for (size_t i = 0; format != NULL && i < format->field_count; i++) {
+        if (strcmp(format->fields[i].name.text, name) == 0) {
+            return format->fields[i].kind != FIELD_COLUMN;
+        }
+    }
+    return false;
+}
+
+/* "renamed" is from "as", and may be NULL. */
+static void bind_field(struct binding *binding, size_t position, const char *name,
+                       const char *renamed)
+{
+    const struct catalog_table *target = binding->destination->table;
+    const struct def_load *statement = binding->destination->statement;
+
+    if (position < statement->column_count) {
+        renamed = statement->columns[position].text;
+    }
+    const struct catalog_column *column = catalog_column(target, renamed != NULL ? renamed : name);
+
+    if (column == NULL && renamed == NULL && position < target->column_count) {
+        column = target->columns[position];
+    }
+    if (!is_constant(statement->format, name)) {
+        (void)bind(binding, name, column, true);
+    }
+}
+
+static void bind_statement(struct binding *binding)
+{
+    const struct def_load *statement = binding->destination->statement;
+    const struct def_format *format = statement->format;
+
+    for (size_t i = 0; i < statement->item_count; i++) {
+        bind_field(binding, i, statement->items[i].field.text, statement->items[i].column.text);
+    }
+    for (size_t i = 0; format != NULL && i < format->field_count; i++) {
+        if (statement->item_count == 0) {
+            bind_field(binding, i, format->fields[i].name.text, NULL);
+        } else if (format->fields[i].kind == FIELD_COLUMN) {
+            (void)bind(binding, format->fields[i].name.text, NULL, true);
+        }
+    }
+    for (size_t i = 0; i < statement->filter.count; i++) {
+        struct column *column = bind(binding, statement->filter.items[i].column.text, NULL, true);
+
+        if (column != NULL && column->target == NULL) {
+            fit_prepare(column);
+        }
+    }
+}
+
+static bool takes_all(const struct def_load *statement)
+{
+    return statement == NULL || (statement->item_count == 0 && statement->format == NULL);
+}
+
+bool columns_bind(struct load *load, struct table *table, struct error *err)
+{
+    struct binding binding = {.load = load, .table = table};
+
+    table->by_target =
+        ARENA_NEW(&load->arena, struct column *, table->destinations->table->column_count + 1);
+    for (size_t i = 0; i < table->destination_count; i++) {
+        const struct def_load *statement = table->destinations[i].statement;
+
+        binding.destination = &table->destinations[i];
+        if (takes_all(statement) && statement != NULL && statement->column_count > 0) {
+            error_set(err, ERROR_USAGE, "a file's columns have no order that a list could follow");
+            error_hint(err, "Name the fields in place of *.");
+            return import_def_locate(load->def, statement->at, err);
+        }
+        if (takes_all(statement)) {
+            bind_namesakes(&binding);
+        }
+        if (statement != NULL) {
+            bind_statement(&binding);
+        }
+    }
+    return !binding.overflowed || refuse_width(table, err);
+}
+
+/* NULL unless exactly one column has the name in some letter case. */
+static struct column *column_like(const struct table *table, const char *name)
+{
+    struct column *found = column_named(table, name);
+    size_t count = 0;
+
+    if (found != NULL) {
+        return found;
+    }
+    for (size_t i = 0; i < table->public.column_count; i++) {
+        if (strcasecmp(table->columns[i]->public.name, name) == 0) {
+            found = table->columns[i];
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+/* The target's table may have got the column while a pipe was running. */
+static struct column *find_stranger(struct load *load, struct table *table, const char *name,
+                                    struct error *err)
+{
+    const struct destination *destination = table->destinations;
+    const struct destination *end = destination + table->destination_count;
+
+    while (destination < end && !takes_all(destination->statement)) {
+        destination++;
+    }
+    if (destination == end) {
+        struct column *unused = add_column(load, table, name, NULL);
+
+        return unused != NULL || refuse_width(table, err) ? unused : NULL;
+    }
+    if (!tables_describe(load, table, err)) {
+        return NULL;
+    }
+    struct column *column = column_like(table, name);
+    struct table_name target = destination->table->name;
+
+    if (column == NULL) {
+        error_set(err, ERROR_USAGE, "table %s on the target has no column \"%s\"",
+                  sql_display(&load->arena, target.schema, target.name), name);
+        error_hint(err, "Add it there, or list the columns to import in a load statement in %s.",
+                   load_source(load)->definition_path);
+    }
+    return column;
+}
+
+const struct load_column *load_column(struct load *load, struct load_table *public,
+                                      const char *name, struct error *err)
+{
+    struct table *table = (struct table *)public;
+    struct column *column = lookup_find(&table->column_by_input_name, "", name);
+
+    if (column != NULL) {
+        return &column->public;
+    }
+    name = arena_text(&load->arena, name);
+    column = column_like(table, name);
+    column = column != NULL ? column : find_stranger(load, table, name, err);
+    if (column == NULL) {
+        return NULL;
+    }
+    if (column->input_name != NULL) {
+        error_set(err, ERROR_USAGE, "the input's columns \"%s\" and \"%s\" of %s would be one",
+                  column->input_name, name, public->display);
+        error_hint(err, "Give the target a column for each, spelled as in the input.");
+        return NULL;
+    }
+    column->input_name = name;
+    (void)lookup_add(&table->column_by_input_name, &load->arena, "", name, column);
+    return &column->public;
+}
+
+void load_set_key(struct load_table *public, const struct load_column *const *key, size_t count)
+{
+    struct table *table = (struct table *)public;
+
+    for (size_t i = 0; i < public->column_count; i++) {
+        table->columns[i]->declared = false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        table->columns[key[i]->index]->declared = true;
+    }
+    table->has_declared_key = count > 0;
+}
+
+bool load_has_key(const struct load_table *public)
+{
+    const struct table *table = (const struct table *)public;
+    const struct catalog_table *target = table->destinations->table;
+
+    return table->has_declared_key || (target->index_count > 0 && target->indexes->finds_rows);
+}

@@ -1,0 +1,142 @@
+/*
+ * What a file format implements for "penstock load", and what it can call.
+ *
+ * A format reads its input and yields changes. The loader finds their tables on the target, checks
+ * that each value fits, makes the table definitions, and queues the file whole or not at all.
+ *
+ * A fault in the input is ERROR_USAGE, to which the format adds the line or the record. All that
+ * the calls below return lives as long as the load.
+ */
+#ifndef LOAD_FORMAT_H
+#define LOAD_FORMAT_H
+
+#include "defs/config.h"
+#include "plan/catalog.h"
+#include "queue/record.h"
+
+struct load;
+
+struct load_format {
+    const char *name;
+    const char *options; /* those of command/load.c that are not for all formats: " one two " */
+
+    /* Reads to the end of the input. If it fails, nothing of a file is queued. */
+    bool (*read)(struct load *load, struct error *err);
+};
+
+extern const struct load_format load_wal2json;
+
+/* The command line. */
+
+const struct source_config *load_source(const struct load *load);
+const char *load_option(const struct load *load, const char *name); /* NULL if it is not given */
+
+/* A path that the user gave, for use from within the working directory. */
+const char *load_path(struct load *load, const char *path);
+
+/* Adds a line to what the command prints once the load has succeeded. */
+void load_report(struct load *load, const char *format, ...) PRINTF_LIKE(2);
+
+/* The input. */
+
+/*
+ * Shows the unread input: at least "least" bytes, unless it ends before. They are valid until the
+ * next call, and LOAD_PADDING zero bytes follow them. Call it only between whole records, because
+ * this is where a transaction that the format has not asked to hold may end.
+ */
+bool load_peek(struct load *load, size_t least, struct slice *unread, struct error *err);
+void load_skip(struct load *load, size_t length);
+
+enum {
+    LOAD_PADDING = 16
+};
+
+/* Where a byte that load_peek has shown lies in the input. Lines count from 1. */
+uint64_t load_offset(const struct load *load, const char *at);
+uint64_t load_line(const struct load *load, const char *at);
+
+/* Tables. */
+
+/* What a column on the target takes. */
+enum column_class {
+    CLASS_OTHER,
+    CLASS_TEXT,
+    CLASS_INTEGER,
+    CLASS_NUMERIC,
+    CLASS_FLOAT,
+    CLASS_BOOLEAN,
+    CLASS_BYTES,
+    CLASS_BITS,
+    CLASS_JSON,
+    CLASS_DATE,
+    CLASS_TIME,
+    CLASS_TIMESTAMP,
+    CLASS_INTERVAL,
+    CLASS_UNUSED, /* the import definition leaves it out, so any value will do */
+};
+
+struct load_column {
+    size_t index; /* in a row */
+    const char *name;
+    enum column_class class; /* of an array's elements */
+    struct base_type base;
+};
+
+struct load_table {
+    const char *display;
+    bool ignored;        /* by the settings or the import definition: it takes no other call */
+    size_t column_count; /* grows in load_column, up to MAX_COLUMNS */
+
+    /* For the format to set. */
+    bool old_rows_padded;     /* columns outside the source's key may hold made-up values */
+    bool old_rows_lack_nulls; /* a column that an old row lacks may have been NULL */
+    void *context;
+};
+
+/*
+ * Finds a table by the name that the input gives it; the schema may be "". Letter case is ignored
+ * unless it tells two tables apart. With a layout, a table that the target lacks is created when
+ * the load succeeds, from each column's name, sql_type, not_null and key_position.
+ */
+struct load_table *load_table(struct load *load, struct table_name name,
+                              const struct table_def *layout, struct error *err);
+
+/* Finds a column likewise. */
+const struct load_column *load_column(struct load *load, struct load_table *table, const char *name,
+                                      struct error *err);
+
+/* The columns that identify a row at the source. Without them, the target's key does. */
+void load_set_key(struct load_table *table, const struct load_column *const *key, size_t count);
+bool load_has_key(const struct load_table *table);
+
+/* Changes. */
+
+enum load_hold {
+    HOLD_UNTIL_IDLE, /* the end is not marked, so it also ends when a pipe runs dry */
+    HOLD_UNTIL_COMMIT,
+};
+
+/*
+ * Ends the open transaction, and begins one that the source committed at this time; 0 means now.
+ * Changes outside these two calls are grouped as they come.
+ */
+void load_begin(struct load *load, wall_time_us committed_at, enum load_hold hold);
+void load_commit(struct load *load);
+
+/* Gives the changes that follow their commit time. Too late for a held transaction that has some.
+ */
+void load_date(struct load *load, wall_time_us committed_at);
+
+/*
+ * A row has a value for each of the table's column_count columns, by index: PostgreSQL's text form
+ * in UTF-8 with dates as in ISO 8601, or VALUE_NULL, or VALUE_ABSENT. An absent column keeps its
+ * value in an update, and gets its default in an insert. An update needs no old row unless it
+ * changes the key, or there is none.
+ */
+bool load_change(struct load *load, struct load_table *table, const struct change *change,
+                 struct error *err);
+
+/* Empties a table. Those that are purged one after the other are so together. */
+bool load_purge(struct load *load, struct load_table *table, struct error *err);
+
+#endif

@@ -1,0 +1,231 @@
+/*
+ * Finds what a table's name in the input stands for.
+ *
+ * The name in the queue is the one that a load statement uses, or else the target's own. So the
+ * plan needs no rules about letter case or foreign schemas.
+ */
+#include <strings.h>
+
+#include "common/sql.h"
+#include "load/loader.h"
+
+#define DEFAULT_SCHEMA "public"
+
+static const char *display(struct load *load, struct table_name name)
+{
+    return name.schema[0] != '\0' ? sql_display(&load->arena, name.schema, name.name)
+                                  : sql_name(&load->arena, name.name);
+}
+
+static const struct def_load *find_statement(const struct import_def *def, struct table_name name)
+{
+    const struct def_load *found = lookup_find(&def->load_by_source, name.schema, name.name);
+
+    for (size_t i = 0; found == NULL && i < def->load_count; i++) {
+        struct table_name source = def->loads[i]->source.name;
+
+        if (strcasecmp(source.schema, name.schema) == 0 &&
+            strcasecmp(source.name, name.name) == 0) {
+            found = def->loads[i];
+        }
+    }
+    return found;
+}
+
+/* A table that is to be created stays in the schema that was asked for. */
+static bool resolve(struct load *load, struct table_name given, bool may_create,
+                    struct table_name *name, struct error *err)
+{
+    const struct def_load *statement = find_statement(load->def, given);
+    const char *found = NULL;
+
+    *name = given;
+    if (statement == NULL) {
+        if (!target_find_schema(load, given.schema, &found, err)) {
+            return false;
+        }
+        if (found != NULL || !may_create || given.schema[0] == '\0') {
+            name->schema = found != NULL ? found : DEFAULT_SCHEMA;
+        }
+        statement = find_statement(load->def, *name);
+    }
+    if (statement != NULL) {
+        *name = statement->source.name;
+        return true;
+    }
+    if (!target_find_table(load, *name, &found, err)) {
+        return false;
+    }
+    name->name = found != NULL ? found : given.name;
+    return true;
+}
+
+static const char *lower_case(struct load *load, const char *text)
+{
+    char *copy = arena_text(&load->arena, text);
+
+    for (char *at = copy; *at != '\0'; at++) {
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    }
+    return copy;
+}
+
+/* A pattern may name the table as the input does, in any case, or as the queue does. */
+static bool matches(struct load *load, const struct table *table, struct table_name given,
+                    const struct patterns *patterns, bool *found, struct error *err)
+{
+    struct table_name names[] = {
+        table->name, given, {lower_case(load, given.schema), lower_case(load, given.name)}};
+
+    *found = false;
+    for (size_t i = 0; !*found && i < COUNT_OF(names); i++) {
+        if (!target_matches(load, names[i], patterns, found, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool choose(struct load *load, struct table *table, struct table_name given,
+                   struct error *err)
+{
+    struct table_def source = {.name = table->name, .root = table->name};
+    bool included = false;
+    bool excluded = false;
+
+    if (!matches(load, table, given, &load->included, &included, err) ||
+        !matches(load, table, given, &load->excluded, &excluded, err)) {
+        return false;
+    }
+    table->public.ignored = excluded || (load->included.count > 0 && !included) ||
+                            import_def_treatment(load->def, &source) == TREATMENT_IGNORED;
+    return true;
+}
+
+static bool check_name(struct load *load, struct table *table, struct error *err)
+{
+    const char *schema = table->name.schema;
+
+    if (strncmp(schema, "pg_", strlen("pg_")) == 0 || strcmp(schema, "penstock") == 0 ||
+        strcmp(schema, "information_schema") == 0) {
+        error_set(err, ERROR_USAGE, "table %s is in a schema that files may not write to",
+                  table->public.display);
+        return error_hint(err,
+                          "Send it elsewhere with a load statement in %s, or list it in "
+                          "source.exclude.",
+                          load_source(load)->definition_path);
+    }
+    const struct table *other =
+        lookup_add(&load->by_name, &load->arena, schema, table->name.name, table);
+
+    if (other != NULL) {
+        error_set(err, ERROR_USAGE, "the input's tables %s and %s would both be taken for %s",
+                  other->input_display, table->input_display, table->public.display);
+        return error_hint(err,
+                          "Create their schemas on the target, or give each a load statement "
+                          "in %s.",
+                          load_source(load)->definition_path);
+    }
+    return true;
+}
+
+static bool add_destination(struct load *load, struct table *table,
+                            const struct def_load *statement, struct error *err)
+{
+    struct table_name name = statement != NULL ? statement->target.name : table->name;
+    const struct catalog_table *found = NULL;
+
+    if (!target_describe(load, name, &found, err)) {
+        return false;
+    }
+    if (found == NULL || !found->is_table) {
+        error_set(err, ERROR_USAGE, "the target has no table %s for the input's %s",
+                  display(load, name), table->input_display);
+        return error_hint(err,
+                          "Create it there, name another in a load statement in %s, or list "
+                          "it in source.exclude.",
+                          load_source(load)->definition_path);
+    }
+    *ARENA_PUSH(&load->arena, table->destinations, table->destination_count) =
+        (struct destination){statement, found};
+    table->wants_old_rows |=
+        statement != NULL && (statement->filter.count > 0 || statement->mode == LOAD_HISTORY);
+    return true;
+}
+
+bool tables_describe(struct load *load, struct table *table, struct error *err)
+{
+    const struct def_load *statement =
+        lookup_find(&load->def->load_by_source, table->name.schema, table->name.name);
+
+    table->destinations = NULL;
+    table->destination_count = 0;
+    do {
+        if (!add_destination(load, table, statement, err)) {
+            return false;
+        }
+        statement = statement != NULL ? statement->next : NULL;
+    } while (statement != NULL);
+    return columns_bind(load, table, err);
+}
+
+static bool create_if_missing(struct load *load, const struct table *table,
+                              const struct table_def *layout, struct error *err)
+{
+    const char *found = NULL;
+
+    if (find_statement(load->def, table->name) != NULL) {
+        return true;
+    }
+    if (!target_find_table(load, table->name, &found, err)) {
+        return false;
+    }
+    if (found == NULL) {
+        load_report(load, "Created table %s.", table->public.display);
+    }
+    return found != NULL || target_create(load, table->name, layout, err);
+}
+
+static bool admit(struct load *load, struct table *table, struct table_name given,
+                  const struct table_def *layout, struct error *err)
+{
+    if (!resolve(load, given, layout != NULL, &table->name, err) ||
+        !choose(load, table, given, err)) {
+        return false;
+    }
+    table->input_display = display(load, given);
+    table->public.display = display(load, table->name);
+    if (table->public.ignored) {
+        load_report(load, "Left out the changes to %s, as the definitions say.",
+                    table->input_display);
+        return true;
+    }
+    load->table_count++;
+    return check_name(load, table, err) &&
+           (layout == NULL || create_if_missing(load, table, layout, err)) &&
+           tables_describe(load, table, err);
+}
+
+struct load_table *load_table(struct load *load, struct table_name name,
+                              const struct table_def *layout, struct error *err)
+{
+    struct table *table = lookup_find(&load->by_input_name, name.schema, name.name);
+
+    if (table != NULL) {
+        return &table->public;
+    }
+    if (++load->input_table_count > MAX_TABLES) {
+        error_set(err, ERROR_USAGE, "there are more than %d tables", MAX_TABLES);
+        error_hint(err, "Spread them over several sources.");
+        return NULL;
+    }
+    struct table_name kept = {arena_text(&load->arena, name.schema),
+                              arena_text(&load->arena, name.name)};
+
+    table = ARENA_NEW(&load->arena, struct table, 1);
+    if (!admit(load, table, kept, layout, err)) {
+        return NULL;
+    }
+    (void)lookup_add(&load->by_input_name, &load->arena, kept.schema, kept.name, table);
+    return &table->public;
+}

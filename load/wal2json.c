@@ -1,0 +1,395 @@
+/*
+ * The output of the logical decoding plugin wal2json.
+ *
+ * Format 2 has a message for each change, and for a transaction's beginning and end. Format 1 has
+ * one for each transaction, which is read piece by piece because it can have any size. Values are
+ * PostgreSQL's own text, except that a bytea has lost its \x.
+ */
+#include <ctype.h>
+#include <time.h>
+
+#include "load/json_input.h"
+
+#define FOREIGN_HINT "Check --format. Of psql's output, take the column \"data\" alone, with -At."
+
+struct wal2json {
+    bool in_transaction; /* of format 2 */
+};
+
+/* 0 if it is missing or in another DateStyle. */
+static wall_time_us commit_time(const struct node *node)
+{
+    char text[64] = "";
+    struct tm parts = {0};
+    wall_time_us fraction = 0;
+
+    if (node_is(node, NODE_STRING) && node->text.length < sizeof(text)) {
+        memcpy(text, node->text.data, node->text.length);
+    }
+    const char *at = strptime(text, "%Y-%m-%d %H:%M:%S", &parts);
+
+    at = at != NULL && *at == '.' ? at + 1 : at;
+    for (wall_time_us unit = 100000; at != NULL && isdigit((unsigned char)*at); unit /= 10) {
+        fraction += (*at++ - '0') * unit;
+    }
+    if (at == NULL || strptime(at, "%z", &parts) == NULL) {
+        return 0;
+    }
+    long offset = parts.tm_gmtoff;
+
+    return ((wall_time_us)timegm(&parts) - offset) * 1000000 + fraction;
+}
+
+/* Without the type, only the target can tell. A domain over bytea keeps its prefix. */
+static bool lacks_prefix(const struct load_column *column, const struct node *type,
+                         struct value value)
+{
+    if (value.length < 0 || (value.length > 0 && value.data[0] == '\\')) {
+        return false;
+    }
+    return type != NULL ? node_says(type, "bytea")
+                        : column->class == CLASS_BYTES && !column->base.is_array;
+}
+
+struct cell {
+    size_t position;
+    const struct node *name;
+    const struct node *type;  /* may be NULL */
+    const struct node *value; /* likewise, for a null */
+};
+
+static bool set_cell(struct json_input *in, struct json_table *table, enum row_age age,
+                     struct cell cell, struct error *err)
+{
+    const struct load_column *column = json_column(in, table, cell.position, cell.name, err);
+    struct value value = {NULL, VALUE_NULL};
+
+    if (column == NULL ||
+        (cell.value != NULL && !json_plain(in, cell.value, column, &value, err))) {
+        return false;
+    }
+    if (lacks_prefix(column, cell.type, value)) {
+        buf_add_text(&in->text, "\\x");
+        buf_add(&in->text, value.data, (size_t)value.length);
+        value = json_keep(in);
+    }
+    return json_set(in, age, column, value, err);
+}
+
+/* The names are the elements of an array, or a member of each. */
+static bool set_key(struct json_input *in, struct json_table *table, const struct node *list,
+                    struct error *err)
+{
+    const struct load_column *key[MAX_COLUMNS];
+    size_t count = 0;
+
+    if (!node_is(list, NODE_ARRAY)) {
+        return true;
+    }
+    FOR_EACH_ELEMENT (element, list) {
+        const struct node *name =
+            element->kind == NODE_OBJECT ? node_member(element, "name") : element;
+
+        key[count] = json_column(in, table, count, name, err);
+        if (key[count] == NULL) {
+            return false;
+        }
+        count += count + 1 < MAX_COLUMNS;
+    }
+    load_set_key(table->table, key, count);
+    return true;
+}
+
+static bool refuse_row(struct json_input *in, const struct node *node, struct error *err)
+{
+    return json_refuse(in, node, err, FOREIGN_HINT,
+                       "a change lacks its row, or the row's names and values do not go together");
+}
+
+/* Format 1 has an array each of names, types and values. */
+static bool read_arrays(struct json_input *in, struct json_table *table, enum row_age age,
+                        const struct node *const arrays[3], struct error *err)
+{
+    const struct node *names = arrays[0];
+    const struct node *types = arrays[1];
+    const struct node *values = arrays[2];
+
+    if (!node_is(names, NODE_ARRAY) || !node_is(values, NODE_ARRAY) ||
+        names->size != values->size) {
+        return refuse_row(in, names, err);
+    }
+    bool has_types = node_is(types, NODE_ARRAY) && types->size == names->size;
+
+    for (size_t i = 1; i < names->size; i++) {
+        struct cell cell = {i - 1, names + i, has_types ? types + i : NULL, values + i};
+
+        if (cell.value->kind >= NODE_ARRAY) {
+            return refuse_row(in, cell.value, err);
+        }
+        if (!set_cell(in, table, age, cell, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Format 2 has an object for each column. */
+static bool read_objects(struct json_input *in, struct json_table *table, enum row_age age,
+                         const struct node *columns, struct error *err)
+{
+    static const struct slice names[] = {NODE_NAME("name"), NODE_NAME("type"), NODE_NAME("value")};
+    const struct node *found[COUNT_OF(names)];
+    size_t position = 0;
+
+    if (!node_is(columns, NODE_ARRAY)) {
+        return refuse_row(in, columns, err);
+    }
+    FOR_EACH_ELEMENT (column, columns) {
+        if (!json_pick(in, column, names, COUNT_OF(names), found, err)) {
+            return false;
+        }
+        if (found[2] != NULL ? found[2]->kind >= NODE_ARRAY : !node_has(column, "value")) {
+            return refuse_row(in, column, err);
+        }
+        if (!set_cell(in, table, age, (struct cell){position++, found[0], found[1], found[2]},
+                      err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+enum member {
+    KIND,
+    ACTION,
+    SCHEMA,
+    TABLE,
+    COLUMN_NAMES,
+    COLUMN_TYPES,
+    COLUMN_VALUES,
+    OLD_KEYS,
+    COLUMNS,
+    IDENTITY,
+    PK,
+    TIMESTAMP,
+    MEMBER_COUNT,
+};
+
+static const struct slice member_names[MEMBER_COUNT] = {
+    [KIND] = NODE_NAME("kind"),
+    [ACTION] = NODE_NAME("action"),
+    [SCHEMA] = NODE_NAME("schema"),
+    [TABLE] = NODE_NAME("table"),
+    [COLUMN_NAMES] = NODE_NAME("columnnames"),
+    [COLUMN_TYPES] = NODE_NAME("columntypes"),
+    [COLUMN_VALUES] = NODE_NAME("columnvalues"),
+    [OLD_KEYS] = NODE_NAME("oldkeys"),
+    [COLUMNS] = NODE_NAME("columns"),
+    [IDENTITY] = NODE_NAME("identity"),
+    [PK] = NODE_NAME("pk"),
+    [TIMESTAMP] = NODE_NAME("timestamp"),
+};
+
+static bool read_rows_1(struct json_input *in, struct json_table *table, enum record_kind kind,
+                        const struct node *const *members, struct error *err)
+{
+    static const struct slice names[] = {NODE_NAME("keynames"), NODE_NAME("keytypes"),
+                                         NODE_NAME("keyvalues")};
+    const struct node *old[COUNT_OF(names)];
+    bool has_old_row = kind != RECORD_INSERT && members[OLD_KEYS] != NULL;
+
+    table->table->old_rows_lack_nulls = true;
+    return set_key(in, table, node_member(members[PK], "pknames"), err) &&
+           (kind == RECORD_DELETE ||
+            read_arrays(in, table, ROW_NEW, &members[COLUMN_NAMES], err)) &&
+           (!has_old_row || (json_pick(in, members[OLD_KEYS], names, COUNT_OF(names), old, err) &&
+                             read_arrays(in, table, ROW_OLD, old, err))) &&
+           json_change(in, table, kind, has_old_row, err);
+}
+
+static bool read_rows_2(struct json_input *in, struct json_table *table, enum record_kind kind,
+                        const struct node *const *members, struct error *err)
+{
+    bool has_old_row = kind != RECORD_INSERT && members[IDENTITY] != NULL;
+
+    table->table->old_rows_lack_nulls = false;
+    return set_key(in, table, members[PK], err) &&
+           (kind == RECORD_DELETE || read_objects(in, table, ROW_NEW, members[COLUMNS], err)) &&
+           (!has_old_row || read_objects(in, table, ROW_OLD, members[IDENTITY], err)) &&
+           json_change(in, table, kind, has_old_row, err);
+}
+
+static bool read_change(struct json_input *in, const struct node *const *members, struct error *err)
+{
+    static const struct {
+        const char *kind;
+        const char *action;
+        enum record_kind record;
+    } kinds[] = {
+        {"insert", "I", RECORD_INSERT}, {"update", "U", RECORD_UPDATE},
+        {"delete", "D", RECORD_DELETE}, {"truncate", "T", RECORD_PURGE},
+        {"message", "M", RECORD_EVENT},
+    };
+    size_t i = 0;
+
+    while (!node_says(members[KIND], kinds[i].kind) &&
+           !node_says(members[ACTION], kinds[i].action)) {
+        if (++i == COUNT_OF(kinds)) {
+            return json_refuse(in, NULL, err, FOREIGN_HINT,
+                               "this is no change that wal2json writes");
+        }
+    }
+    if (kinds[i].record == RECORD_EVENT) {
+        return true;
+    }
+    struct json_table *table = json_table(in, members[SCHEMA], members[TABLE], err);
+
+    if (table == NULL || table->table->ignored) {
+        return table != NULL;
+    }
+    if (kinds[i].record == RECORD_PURGE) {
+        return load_purge(in->load, table->table, err);
+    }
+    return (members[KIND] != NULL ? read_rows_1 : read_rows_2)(in, table, kinds[i].record, members,
+                                                               err);
+}
+
+static bool read_format_2(struct json_input *in, struct wal2json *state,
+                          const struct node *const *members, struct error *err)
+{
+    bool begins = node_says(members[ACTION], "B");
+
+    if (!begins && !node_says(members[ACTION], "C")) {
+        if (!state->in_transaction && members[TIMESTAMP] != NULL) {
+            load_date(in->load, commit_time(members[TIMESTAMP]));
+        }
+        return read_change(in, members, err);
+    }
+    if (begins == state->in_transaction) {
+        return json_refuse(in, NULL, err,
+                           "Remove the incomplete transaction. After an interruption the source "
+                           "sends it again from its beginning.",
+                           begins ? "a transaction begins before the last one has ended"
+                                  : "a transaction ends that has not begun");
+    }
+    state->in_transaction = begins;
+    if (begins) {
+        load_begin(in->load, commit_time(members[TIMESTAMP]), HOLD_UNTIL_COMMIT);
+    } else {
+        load_commit(in->load);
+    }
+    return true;
+}
+
+/* Takes one of these bytes, and says which. */
+static bool expect(struct json_input *in, const char *among, int *taken, struct error *err)
+{
+    bool ignored;
+
+    if (!json_skip(in, JSON_BLANKS, taken, err)) {
+        return false;
+    }
+    if (*taken == JSON_END) {
+        return json_refuse(in, NULL, err, JSON_CUT_HINT, "the input ends inside a transaction");
+    }
+    if (*taken == '\0' || strchr(among, *taken) == NULL) {
+        return json_refuse(in, NULL, err, FOREIGN_HINT, "%s of %s is missing",
+                           among[1] != '\0' ? "one" : "the sign", among);
+    }
+    return json_take(in, (char[]){(char)*taken, '\0'}, &ignored, err);
+}
+
+static bool read_changes(struct json_input *in, struct error *err)
+{
+    const struct node *members[MEMBER_COUNT];
+    int next = 0;
+
+    if (!expect(in, "[", &next, err) || !json_skip(in, JSON_BLANKS, &next, err)) {
+        return false;
+    }
+    if (next == ']') {
+        return expect(in, "]", &next, err);
+    }
+    while (next != ']') {
+        const struct node *change =
+            json_skip(in, JSON_BLANKS, &next, err) ? json_read(in, err) : NULL;
+
+        if (change == NULL || !json_pick(in, change, member_names, MEMBER_COUNT, members, err) ||
+            !read_change(in, members, err) || !expect(in, ",]", &next, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_member_1(struct json_input *in, struct error *err)
+{
+    int next = 0;
+    const struct node *node = json_skip(in, JSON_BLANKS, &next, err) ? json_read(in, err) : NULL;
+    bool is_changes = node_says(node, "change");
+    bool is_time = node_says(node, "timestamp");
+
+    if (node == NULL || !expect(in, ":", &next, err)) {
+        return false;
+    }
+    if (is_changes) {
+        return read_changes(in, err);
+    }
+    node = json_read(in, err);
+    if (node != NULL && is_time) {
+        load_date(in->load, commit_time(node));
+    }
+    return node != NULL;
+}
+
+static bool read_format_1(struct json_input *in, struct error *err)
+{
+    int next = 0;
+
+    load_begin(in->load, 0, HOLD_UNTIL_COMMIT);
+    for (bool ok = expect(in, "{", &next, err); ok; ok = expect(in, ",}", &next, err)) {
+        if (next == '}') {
+            load_commit(in->load);
+            return true;
+        }
+        if (!read_member_1(in, err)) {
+            break;
+        }
+    }
+    return false;
+}
+
+static bool read_message(struct json_input *in, void *context, struct error *err)
+{
+    struct wal2json *state = context;
+    const struct node *members[MEMBER_COUNT];
+    bool is_format_1 = false;
+
+    if (!state->in_transaction && !json_leads_with(in, "change", &is_format_1, err)) {
+        return false;
+    }
+    if (is_format_1) {
+        return read_format_1(in, err);
+    }
+    const struct node *message = json_read(in, err);
+
+    return message != NULL && json_pick(in, message, member_names, MEMBER_COUNT, members, err) &&
+           read_format_2(in, state, members, err);
+}
+
+static bool finish(struct json_input *in, void *context, struct error *err)
+{
+    const struct wal2json *state = context;
+
+    return !state->in_transaction ||
+           json_refuse(in, NULL, err, JSON_CUT_HINT, "the input ends inside a transaction");
+}
+
+static bool read_wal2json(struct load *load, struct error *err)
+{
+    struct wal2json state = {0};
+
+    return json_input_run(load, &state, read_message, finish, err);
+}
+
+const struct load_format load_wal2json = {"wal2json", "", read_wal2json};

@@ -1,0 +1,192 @@
+/* File sources: their commands, and that a file is queued once and whole. */
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/bytes.h"
+#include "tests/support/loading.h"
+#include "tests/support/scratch.h"
+#include "tests/support/test.h"
+
+#define TABLE "CREATE TABLE t (id int, note text)"
+#define SMALL_QUEUE "--set queue.files=2 --set queue.file_size=64kB"
+#define COUNTS "SELECT count(*), count(DISTINCT id) FROM t"
+
+/* A transaction for each row. */
+static const char *inserts(int first, int last)
+{
+    struct buf text = {0};
+
+    for (int id = first; id <= last; id++) {
+        buf_printf(&text,
+                   "{\"change\":[{\"kind\":\"insert\",\"schema\":\"public\",\"table\":\"t\","
+                   "\"columnnames\":[\"id\",\"note\"],\"columnvalues\":[%d,\"%0100d\"]}]}\n",
+                   id, id);
+    }
+    const char *kept = fixture_printf("%s", buf_text(&text));
+
+    buf_free(&text);
+    return kept;
+}
+
+static size_t queue_files(const struct replica *replica)
+{
+    glob_t found = {0};
+
+    (void)glob(fixture_printf("%s/data/main/queue.0*", replica->directory), 0, NULL, &found);
+
+    size_t count = found.gl_pathc;
+
+    globfree(&found);
+    return count;
+}
+
+static void life_cycle(void)
+{
+    struct replica *replica = loading_create(TABLE, "");
+
+    replica_do(replica, "run --once");
+    loading_do(replica, "wal2json", inserts(1, 3));
+    ASSERT_CONTAINS(replica->output, "Queued 3 changes to 1 table, in 3 transactions");
+    replica_do(replica, "check");
+    ASSERT_CONTAINS(replica->output, "public.t");
+    ASSERT_INT(replica_try(replica, "drop"), 2);
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "3|3");
+
+    replica_do(replica, "start");
+    loading_do(replica, "wal2json", inserts(4, 5));
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "5|5");
+    ASSERT_TEXT(replica_status(replica, "sources/0/tables/0/state"), "tracking");
+    for (const char *const *command =
+             (const char *const[]){"clone t", "redefine", "reorganize", "verify", "cutover", NULL};
+         *command != NULL; command++) {
+        ASSERT_INT(replica_try(replica, *command), 2);
+        ASSERT_CONTAINS(replica->errors, "hint:");
+    }
+    loading_do(replica, "wal2json", inserts(6, 2000));
+    replica_do(replica, "stop --mode drain");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "2000|2000");
+    replica_do(replica, "drop");
+    CU_ASSERT(access(fixture_printf("%s/data/main", replica->directory), F_OK) != 0);
+}
+
+static void never_twice(void)
+{
+    struct replica *replica = loading_create(TABLE, "");
+
+    ASSERT_INT(loading_try(replica, "wal2json", fixture_printf("%s{oops}\n", inserts(1, 3000))), 2);
+    ASSERT_CONTAINS(replica->errors, "line 3001:");
+    ASSERT_CONTAINS(replica->errors, "Nothing was queued");
+    loading_do(replica, "wal2json", inserts(1, 2));
+    loading_do(replica, "wal2json", inserts(1, 2));
+    ASSERT_CONTAINS(replica->output, "already loaded");
+    ASSERT_INT(loading_try(replica, "wal2json", inserts(1, 4)), 2);
+    ASSERT_CONTAINS(replica->errors, "--rest");
+    loading_do(replica, "wal2json --rest", inserts(1, 4));
+    loading_do(replica, "wal2json --rest", inserts(1, 5));
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "5|5");
+    loading_do(replica, "wal2json --again", inserts(1, 2));
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "7|5");
+}
+
+static void larger_than_the_queue_and_killed(void)
+{
+    struct replica *replica = loading_create(TABLE, SMALL_QUEUE);
+    const char *command =
+        fixture_printf("load --format wal2json %s", scratch_file("large", inserts(1, 50000)));
+
+    replica_do(replica, "start");
+    for (size_t files = 2; files < 24; files += 7) {
+        struct program *load = replica_spawn(replica, command);
+
+        WAIT_UNTIL(queue_files(replica) >= files || program_ended(load));
+        (void)program_stop(load, SIGKILL);
+        replica_do(replica, "wait");
+        ASSERT_INT(db_int(replica->target, "SELECT count(*) %% 50000 FROM t"), 0);
+    }
+    struct program *rival = replica_spawn(replica, command);
+
+    replica_do(replica, command);
+    (void)program_succeed(rival);
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "50000|50000");
+    WAIT_UNTIL(queue_files(replica) <= 2);
+}
+
+static void full_queue_refuses_a_file(void)
+{
+    struct replica *replica = loading_create(TABLE, SMALL_QUEUE);
+
+    loading_do(replica, "wal2json", inserts(1, 1000));
+    loading_do(replica, "wal2json", inserts(1001, 2000));
+    ASSERT_INT(loading_try(replica, "wal2json", inserts(2001, 2002)), 4);
+    ASSERT_CONTAINS(replica->errors, "is full");
+    replica_do(replica, "run --once");
+    loading_do(replica, "wal2json", inserts(2001, 2002));
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "2002|2002");
+}
+
+static void send_text(int fd, const char *text)
+{
+    REQUIRE(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
+}
+
+static void pipe_is_queued_as_it_comes(void)
+{
+    struct replica *replica = loading_create(TABLE, SMALL_QUEUE);
+    const char *path = fixture_printf("%s/pipe", scratch_directory());
+
+    REQUIRE(mkfifo(path, 0600) == 0);
+
+    struct program *load =
+        replica_spawn(replica, fixture_printf("load --format wal2json %s", path));
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    send_text(fd, inserts(1, 1));
+    replica_do(replica, "start");
+    db_wait(replica->target, "SELECT count(*) = 1 FROM t");
+    send_text(fd, inserts(2, 5000));
+    db_wait(replica->target, "SELECT count(*) = 5000 FROM t");
+
+    /* A column can come while the pipe is open. */
+    db_run(replica->target, "ALTER TABLE t ADD extra int");
+    send_text(fd, "{\"action\":\"I\",\"schema\":\"public\",\"table\":\"t\",\"columns\":[{\"name\":"
+                  "\"extra\",\"value\":7}]}\n");
+    db_wait(replica->target, "SELECT sum(extra) = 7 FROM t");
+    replica_do(replica, "stop");
+    ASSERT_INT(replica_try(replica, "drop --force"), 2);
+    send_text(fd, fixture_printf("%s{\"action\":\"B\"}\n", inserts(5001, 5001)));
+    (void)close(fd);
+    ASSERT_INT(program_wait(load), 2);
+    ASSERT_CONTAINS(load->errors, "The first 5002 changes had been queued");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "5002|5001");
+}
+
+static void failed_change_can_be_skipped(void)
+{
+    struct replica *replica = loading_create(TABLE "; ALTER TABLE t ADD CHECK (id <> 2)", "");
+
+    loading_do(replica, "wal2json", inserts(1, 3));
+    replica_do(replica, "start");
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    replica_do(replica, "unimported list");
+    ASSERT_CONTAINS(replica->output, "2.1");
+    replica_do(replica, "unimported skip");
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "2|2");
+    db_run(replica->target, "ALTER TABLE t DROP CONSTRAINT t_id_check");
+    replica_do(replica, "unimported retry");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "3|3");
+}
+
+TEST_SUITE(TEST(life_cycle), TEST(never_twice), TEST(larger_than_the_queue_and_killed),
+           TEST(full_queue_refuses_a_file), TEST(pipe_is_queued_as_it_comes),
+           TEST(failed_change_can_be_skipped))
