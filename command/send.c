@@ -109,8 +109,9 @@ static enum exit_status run_send(const struct invocation *call)
 
 static void print_figures(const struct link_figures *figures, bool as_json)
 {
+    size_t middle = PROBE_PINGS / 2;
     double least_ms = (double)figures->round_trips_us[0] / US_PER_MS;
-    double median_ms = (double)figures->round_trips_us[PROBE_PINGS / 2] / US_PER_MS;
+    double median_ms = (double)figures->round_trips_us[middle] / US_PER_MS;
     double most_ms = (double)figures->round_trips_us[PROBE_PINGS - 1] / US_PER_MS;
     double megabytes_a_second = (double)figures->bytes / (double)figures->took_us;
 
