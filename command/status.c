@@ -56,7 +56,8 @@ static void inspect_queue(struct arena *arena, const struct source_config *confi
 
     source->name = config->name;
     source->config = config;
-    if (!queue_inspect(&options, &source->extent, &tables, err)) {
+    if (!command_check_set_up(config, err) ||
+        !queue_inspect(&options, &source->extent, &tables, err)) {
         source->extent = (struct queue_extent){0};
         source->unreadable = err;
     }

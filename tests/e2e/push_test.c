@@ -20,6 +20,8 @@ static void is_set_up_by_its_first_sender(struct replica *replica, int port)
     ASSERT_INT(replica_try(replica, "event 7"), 2);
     ASSERT_CONTAINS(replica->errors, "not set up yet");
     replica_do(replica, "check");
+    ASSERT_INT(replica_try(replica, "status"), 3);
+    ASSERT_CONTAINS(replica->output, "not set up yet");
     replica_do(replica, "start");
     ASSERT_CONTAINS(replica->errors, "no sender is connected");
 
@@ -38,6 +40,8 @@ static void follows_schema_changes_and_events(struct replica *replica)
                             "CREATE TABLE later AS SELECT 1 AS id;"
                             "ALTER TABLE later ADD PRIMARY KEY (id)");
     replica_converge(replica);
+    db_run(replica->source, "SELECT setval('t_id_seq', 5000)");
+    db_wait(replica->target, "SELECT last_value >= 5000 FROM t_id_seq");
     replica_do(replica, "event 7");
     replica_await_status(replica, "sources/0/import/state", "paused");
     replica_do(replica, "import resume");
@@ -82,11 +86,11 @@ static void pushed_source_lives_a_whole_life(void)
 {
     struct replica *replica = replica_create();
 
-    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE keyless (n int);"
+    db_run(replica->source, "CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE keyless (n int);"
                             "INSERT INTO t SELECT generate_series(1, 1000);"
                             "CREATE TABLE private (id int PRIMARY KEY)");
 
-    int port = pushing_init(replica, "--set events.pause=7");
+    int port = pushing_init(replica, "--set events.pause=7 --set import.sequence_interval=1s");
 
     is_set_up_by_its_first_sender(replica, port);
 
