@@ -84,7 +84,7 @@ static void link_by_target(struct linker *linker)
         const struct plan_load *load = plan->loads[i];
         struct sharers *sharers = &by_target[load->target->index];
 
-        if (load->mode != LOAD_HISTORY) {
+        if (load->mode != LOAD_HISTORY && load->mode != LOAD_EXIT) {
             *ARENA_PUSH(&round->arena, sharers->loads, sharers->count) = load;
             sharers->mingled |= !can_purge_alone(round, load);
         }

@@ -99,7 +99,8 @@ bool clear_loads(const struct round *round, struct links *links, size_t endpoint
                    ledger_supersede_skips(pg, round->config, loads[0]->target->name, err);
 
     for (size_t i = 0; cleared && !found && i < count; i++) {
-        cleared = loads[i]->mode == LOAD_HISTORY || find_rows(pg, loads[i], &found, err);
+        cleared = loads[i]->mode == LOAD_HISTORY || loads[i]->mode == LOAD_EXIT ||
+                  find_rows(pg, loads[i], &found, err);
     }
     /* Rows that a purge could not tell from another table's or source's count as theirs. */
     if (found && plan_purge(loads, count, times, &arena, &steps, &step_count, &shared)) {

@@ -124,6 +124,10 @@ static bool analyze_target(struct pool_thread *thread, struct task task, struct 
 {
     const struct round *round = thread->round;
     const struct plan_target *target = round->plan->targets[task.number];
+
+    if (target->exit != NULL) {
+        return true;
+    }
     char *sql = memory_printf("SET LOCAL synchronous_commit = off; ANALYZE %s", target->sql_name);
     bool analyzed = true;
 

@@ -14,7 +14,7 @@
 
 #include "clone/sink.h"
 #include "common/sql.h"
-#include "plan/map.h"
+#include "exits/feed.h"
 
 enum {
     BULK_BYTES = 1024 * 1024, /* below this, freezing saves less than it costs */
@@ -31,7 +31,9 @@ struct stream {
     enum sink_form form;
     struct sink *sinks;  /* by endpoint */
     struct sink *direct; /* the one that takes the bytes as they come; or NULL */
+    struct feed *feed;
     struct value *row;
+    struct arena line_arena;
     struct arena row_arena;
     struct buf bundle;
 };
@@ -92,7 +94,7 @@ static bool open_sinks(struct stream *stream, struct error *err)
     bool bulk = shipment.job->bytes >= BULK_BYTES && shipment.sql_range == NULL &&
                 shipment.discards == NULL;
 
-    for (size_t i = 0; i < links->config->endpoint_count; i++) {
+    for (size_t i = 0; stream->load->mode != LOAD_EXIT && i < links->config->endpoint_count; i++) {
         if (load_reaches(stream->round->plan, stream->load, i) &&
             !sink_open(&stream->sinks[i], links->targets[i], stream->load, stream->form, bulk,
                        err)) {
@@ -107,6 +109,7 @@ static bool close_sinks(struct stream *stream, bool succeeded, struct error *err
 {
     struct error later;
 
+    succeeded = succeeded && feed_flush(stream->feed, err);
     for (size_t i = 0; i < stream->round->config->endpoint_count; i++) {
         struct sink *sink = &stream->sinks[i];
 
@@ -183,33 +186,39 @@ static bool split_line(struct stream *stream, struct slice line, struct error *e
         const char *tab = memchr(at, '\t', (size_t)(end - at));
         struct slice field = {at, (size_t)((tab != NULL ? tab : end) - at)};
 
-        stream->row[i] = unescape(field, &stream->row_arena);
+        stream->row[i] = unescape(field, &stream->line_arena);
         at += field.length + 1;
     }
     return true;
 }
 
-static bool map_line(struct stream *stream, struct slice line, struct error *err)
+static bool map_row(void *context, const struct change *change, struct error *err)
 {
-    struct change change = {.kind = RECORD_INSERT, .new_row = stream->row};
+    struct stream *stream = context;
     struct row_ops ops = {0};
     struct route route = {0};
 
     arena_reset(&stream->row_arena);
-    if (!split_line(stream, line, err) ||
-        !plan_map(stream->load, &change, stream->times, &stream->row_arena, &ops, err)) {
+    if (!plan_map(stream->load, change, stream->times, &stream->row_arena, &ops, err)) {
         return false;
     }
     return ops.count == 0 ||
-           (plan_route(stream->load, &change, &route, err) &&
+           (plan_route(stream->load, change, &route, err) &&
             sink_add_row(&stream->sinks[stream->round->plan->lanes[route.to].database],
                          ops.ops[0].values, err));
+}
+
+static bool map_line(struct stream *stream, struct slice line, struct error *err)
+{
+    arena_reset(&stream->line_arena);
+    return split_line(stream, line, err) && feed_add(stream->feed, stream->row, err);
 }
 
 bool rows_are_to_blame(const struct error *err)
 {
     return err->kind == ERROR_OPERATOR &&
-           (strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "23", 2) == 0);
+           (strncmp(err->sqlstate, "22", 2) == 0 || strncmp(err->sqlstate, "23", 2) == 0 ||
+            error_is_sqlstate(err, EXIT_SQLSTATE));
 }
 
 static struct slice first_line(struct slice lines)
@@ -273,6 +282,7 @@ static bool sift_some(struct stream *stream, struct slice lines, size_t *length,
         if (!passed && !rows_are_to_blame(err)) {
             return false;
         }
+        feed_roll_back(stream->feed);
         if (!run_on_targets(stream, "ROLLBACK TO trial; RELEASE trial", &ended)) {
             *err = ended;
             return false;
@@ -348,12 +358,21 @@ bool rows_stream(const struct round *round, struct links *links, struct shipment
         .row = NEW(struct value, shipment.load->source->column_count),
     };
 
+    stream.feed =
+        feed_new(&(struct feed_terms){round->plan, stream.load, stream.load->source->column_count,
+                                      map_row, &stream, links->targets[0], stream.times});
     choose_form(&stream);
 
-    bool succeeded = (shipment.discards != NULL || open_sinks(&stream, err)) &&
+    bool succeeded = feed_begin(stream.feed, err) &&
+                     (shipment.discards != NULL || open_sinks(&stream, err)) &&
                      open_source(&stream, err) && pump(&stream, err);
 
     succeeded = close_sinks(&stream, succeeded, err);
+    if (!succeeded) {
+        feed_roll_back(stream.feed);
+    }
+    feed_free(stream.feed);
+    arena_free(&stream.line_arena);
     arena_free(&stream.row_arena);
     buf_free(&stream.bundle);
     free(stream.row);

@@ -265,10 +265,11 @@ static void compare_table(struct pass *pass, const struct plan_table *table,
     for (size_t i = 0; i < table->load_count; i++) {
         const struct plan_load *load = table->loads[i];
 
-        if (load->mode == LOAD_HISTORY) {
+        if (load->mode == LOAD_HISTORY || load->mode == LOAD_EXIT) {
             remark(pass, verdict,
-                   arena_printf(&pass->arena, "%s is left out: it is a history table",
-                                load->target->display));
+                   arena_printf(&pass->arena, "%s is left out: %s", load->target->display,
+                                load->mode == LOAD_EXIT ? "only it knows what it has written"
+                                                        : "it is a history table"));
         } else if (compare_load(pass, table, load, verdict)) {
             outcome = OUTCOME_EQUAL;
         } else {

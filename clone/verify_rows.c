@@ -9,7 +9,7 @@
 #include "clone/round.h"
 #include "clone/sink.h"
 #include "common/sql.h"
-#include "plan/map.h"
+#include "exits/feed.h"
 
 /* Equal rows cancel out one for one. Of the rest, those with the same key are paired. */
 static const char differences_format[] =
@@ -39,6 +39,7 @@ struct staging {
     struct plan_target table;
     struct plan_load load; /* the comparison's, redirected to that table */
     struct sink *sinks;    /* by endpoint */
+    struct feed *feed;
     struct value *row;
     struct value *mapped;
     struct arena row_arena;
@@ -167,23 +168,18 @@ static bool open_database(struct staging *staging, size_t endpoint, struct error
     return opened;
 }
 
-static bool stage_row(struct staging *staging, const PGresult *result, struct error *err)
+static bool stage_row(void *context, const struct change *change, struct error *err)
 {
+    struct staging *staging = context;
     struct comparison *comparison = staging->comparison;
     const struct plan_load *load = comparison->load;
     struct map_times times = {comparison->point->source.taken_at,
                               comparison->point->source.taken_at};
-    struct change change = {.kind = RECORD_INSERT, .new_row = staging->row};
     struct row_ops ops = {0};
     struct route route = {0};
 
-    for (int i = 0; i < PQnfields(result); i++) {
-        staging->row[i] = PQgetisnull(result, 0, i)
-                              ? (struct value){NULL, VALUE_NULL}
-                              : (struct value){PQgetvalue(result, 0, i), PQgetlength(result, 0, i)};
-    }
     arena_reset(&staging->row_arena);
-    if (!plan_map(load, &change, times, &staging->row_arena, &ops, err)) {
+    if (!plan_map(load, change, times, &staging->row_arena, &ops, err)) {
         return false;
     }
     if (ops.count == 0) {
@@ -191,10 +187,20 @@ static bool stage_row(struct staging *staging, const PGresult *result, struct er
     }
     comparison->verdict->rows++;
     memcpy(staging->mapped, ops.ops[0].values, load->column_count * sizeof(struct value));
-    staging->mapped[load->column_count] = staging->row[load->source->column_count];
-    return plan_route(load, &change, &route, err) &&
+    staging->mapped[load->column_count] = change->new_row[load->source->column_count];
+    return plan_route(load, change, &route, err) &&
            sink_add_row(&staging->sinks[comparison->plan->lanes[route.to].database],
                         staging->mapped, err);
+}
+
+static bool take_row(struct staging *staging, const PGresult *result, struct error *err)
+{
+    for (int i = 0; i < PQnfields(result); i++) {
+        staging->row[i] = PQgetisnull(result, 0, i)
+                              ? (struct value){NULL, VALUE_NULL}
+                              : (struct value){PQgetvalue(result, 0, i), PQgetlength(result, 0, i)};
+    }
+    return feed_add(staging->feed, staging->row, err);
 }
 
 static bool stage_rows(struct staging *staging, struct error *err)
@@ -205,11 +211,11 @@ static bool stage_rows(struct staging *staging, struct error *err)
 
     while (sound && (sound = pg_next_result(pg, &result, err)) && result != NULL) {
         sound = PQresultStatus(result) == PGRES_SINGLE_TUPLE
-                    ? stage_row(staging, result, err)
+                    ? take_row(staging, result, err)
                     : PQresultStatus(result) == PGRES_TUPLES_OK || pg_fail(pg, result, err);
         PQclear(result);
     }
-    return sound;
+    return sound && feed_flush(staging->feed, err);
 }
 
 static void keep_differences(struct comparison *comparison, const PGresult *list)
@@ -263,8 +269,14 @@ bool comparison_rows(struct comparison *comparison, struct error *err)
         .row = ARENA_NEW(&comparison->arena, struct value, load->source->column_count + 1),
         .mapped = ARENA_NEW(&comparison->arena, struct value, load->column_count + 1),
     };
+    struct feed_terms terms = {.plan = comparison->plan,
+                               .load = load,
+                               .width = load->source->column_count + 1,
+                               .take = stage_row,
+                               .context = &staging};
     bool sound = start_source(comparison, err);
 
+    staging.feed = feed_new(&terms);
     redirect_load(&staging);
     for (size_t i = 0; sound && i < endpoint_count; i++) {
         sound = !load_reaches(comparison->plan, load, i) || open_database(&staging, i, err);
@@ -274,6 +286,7 @@ bool comparison_rows(struct comparison *comparison, struct error *err)
         sound = sound && (sink->pg == NULL || finish_database(&staging, sink, err));
         sink_free(sink);
     }
+    feed_free(staging.feed);
     arena_free(&staging.row_arena);
     return sound;
 }

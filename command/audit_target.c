@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "clone/dump.h"
+#include "exits/exits.h"
 #include "plan/homes.h"
 
 enum {
@@ -59,7 +60,7 @@ static void add_planned(const struct audit *audit, const struct plan_load *load,
 {
     size_t previous = SIZE_MAX;
 
-    for (size_t i = 0; i < load->lane_count; i++) {
+    for (size_t i = 0; load->mode != LOAD_EXIT && i < load->lane_count; i++) {
         size_t endpoint = audit->plan->lanes[load->lanes[i]].endpoint;
 
         if (endpoint != previous) {
@@ -82,7 +83,9 @@ static void add_defined(const struct audit *audit, const struct import_def *def,
     }
     for (const struct def_load *load = import_def_loads(def, source); load != NULL;
          load = load->next) {
-        add_destination(audit, list, source, load->target.name, load->mode);
+        if (load->mode != LOAD_EXIT) {
+            add_destination(audit, list, source, load->target.name, load->mode);
+        }
     }
 }
 
@@ -186,6 +189,7 @@ void audit_target(struct audit *audit, const struct target_terms *terms)
         problems_keep(&audit->problems, &err);
         return;
     }
+    exits_check(def, &audit->problems);
     if (!audit->ends.has_endpoints || audit->definitions.count == 0) {
         return;
     }

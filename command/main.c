@@ -11,6 +11,7 @@
 #include "command/stand_in.h"
 #include "command/version.h"
 #include "common/workdir.h"
+#include "exits/host.h"
 
 /* Otherwise a queue file could get the number of standard error, and messages with it. */
 static void fill_standard_descriptors(void)
@@ -95,6 +96,9 @@ int main(int argc, char **argv)
     struct error err;
 
     (void)signal(SIGPIPE, SIG_IGN);
+    if (exit_host_requested()) {
+        exit_host_main();
+    }
     if (child_requested()) {
         return child_main();
     }

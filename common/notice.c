@@ -73,6 +73,8 @@ static const struct {
         "The target stands at a transaction that the queue does not hold."},
     [CAUSE_MISSING_ROW] = {"missing_row",
         "The target lacks the row that a change is for."},
+    [CAUSE_EXIT] = {"exit",
+        "A user exit cannot be started, has crashed, or hangs."},
     [CAUSE_DISK_FULL] = {"disk_full",
         "The disk or the quota of the working directory is full."},
 };

@@ -113,6 +113,7 @@ struct import_config {
     int64_t lock_retries;
     int64_t lock_timeout_ms;
     int64_t statement_timeout_ms;
+    int64_t exit_timeout_ms;
     int64_t unimported_file_size;
     enum on_schema_change on_schema_change;
     int64_t definition_memory;

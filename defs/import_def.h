@@ -15,6 +15,7 @@ enum {
     MAX_FORMATS = 4095,
     MAX_LOADS = 4095,
     MAX_GROUPS = 128,
+    MAX_EXITS = 64,
     MAX_CONDITIONS = 64, /* in one filter or range */
 };
 
@@ -37,6 +38,15 @@ struct def_table {
     struct def_place at;
 };
 
+/* A user exit. All mentions of a library with one argument, in one role, are the same exit. */
+struct def_exit {
+    size_t index; /* in import_def.exits */
+    const char *path;
+    const char *argument;
+    bool takes_changes; /* a row exit; otherwise a column exit */
+    struct def_place at;
+};
+
 enum field_kind {
     FIELD_COLUMN,
     FIELD_LITERAL,
@@ -54,12 +64,14 @@ struct def_field {
     struct def_name name;
     enum field_kind kind;
     const char *literal;
+    const struct def_exit *exit; /* converts a FIELD_COLUMN; or NULL */
 };
 
 struct def_format {
     struct def_table source;
     size_t field_count;
     struct def_field *fields;
+    bool converts; /* a field has an exit */
 };
 
 enum comparator {
@@ -91,6 +103,7 @@ enum load_mode {
     LOAD_MERGE,       /* a duplicate insert updates; an update of a missing row inserts */
     LOAD_HISTORY,     /* every change becomes a new row */
     LOAD_SOFT_DELETE, /* a deleted row is kept and marked */
+    LOAD_EXIT,        /* every change goes to a row exit, and there is no target table */
 };
 
 struct def_item {
@@ -109,8 +122,9 @@ struct def_load {
     size_t column_count; /* 0 without a list after the target */
     struct def_name *columns;
     struct def_conditions filter;
-    struct def_name mark;  /* for LOAD_SOFT_DELETE */
-    struct def_load *next; /* of the same source */
+    struct def_name mark;        /* for LOAD_SOFT_DELETE */
+    const struct def_exit *exit; /* for LOAD_EXIT */
+    struct def_load *next;       /* of the same source */
 };
 
 /* A range or a hash part. */
@@ -140,6 +154,8 @@ struct import_def {
     size_t ignored_count;
     struct def_table *ignored;
     struct lookup ignored_by_source;
+    size_t exit_count;
+    struct def_exit **exits;
     struct lookup format_by_source;
     struct lookup load_by_source; /* the first of each */
     struct lookup load_by_target; /* likewise */

@@ -100,13 +100,35 @@ static bool at_literal(const struct parser *parser)
            looking_at(parser, "true") || looking_at(parser, "false");
 }
 
-static void refuse_exit(struct parser *parser)
+static const char *parse_string(struct parser *parser, const char *what)
 {
-    if (looking_at(parser, "by")) {
-        parser_fail(parser, parser->token.at,
-                    "Convert values in a generated column or a REPLICA trigger on the target.",
-                    "user exits are not supported");
+    if (parser->token.kind != TOKEN_STRING || parser->token.text[0] == '\0') {
+        expected(parser, what);
     }
+    return take_token(parser).text;
+}
+
+static const struct def_exit *parse_exit(struct parser *parser, bool takes_changes)
+{
+    struct import_def *def = parser->def;
+    struct def_exit *exit = ARENA_NEW(parser->arena, struct def_exit, 1);
+
+    exit->index = def->exit_count;
+    exit->takes_changes = takes_changes;
+    exit->at = parser->token.at;
+    exit->path = parse_string(parser, "the path of an exit, in single quotes");
+    exit->argument = take(parser, "with") ? parse_string(parser, "'text' for the exit") : "";
+    for (size_t i = 0; i < def->exit_count; i++) {
+        const struct def_exit *known = def->exits[i];
+
+        if (known->takes_changes == takes_changes && strcmp(known->path, exit->path) == 0 &&
+            strcmp(known->argument, exit->argument) == 0) {
+            return known;
+        }
+    }
+    check_limit(parser, def->exit_count, MAX_EXITS, "different exits");
+    *ARENA_PUSH(parser->arena, def->exits, def->exit_count) = exit;
+    return exit;
 }
 
 static void parse_constant(struct parser *parser, struct def_field *field)
@@ -151,9 +173,11 @@ static void parse_format(struct parser *parser)
         if (lookup_add(&names, parser->arena, "", field->name.text, format) != NULL) {
             parser_fail(parser, field->name.at, NULL, "the format has this field already");
         }
-        refuse_exit(parser);
         if (take(parser, "const")) {
             parse_constant(parser, field);
+        } else if (take(parser, "by")) {
+            field->exit = parse_exit(parser, false);
+            format->converts = true;
         }
     } while (take(parser, "name"));
 }
@@ -243,7 +267,7 @@ static void parse_load_options(struct parser *parser, struct def_load *load)
         } else if (take(parser, "soft")) {
             if (load->mode != LOAD_MIRROR) {
                 parser_fail(parser, at, NULL,
-                            "a load takes only one of timestamp, sqlconvopt1 and soft delete");
+                            "a load takes only one of by, timestamp, sqlconvopt1 and soft delete");
             }
             expect(parser, "delete");
             load->mode = LOAD_SOFT_DELETE;
@@ -258,8 +282,13 @@ static void parse_load_options(struct parser *parser, struct def_load *load)
 static void check_twins(struct parser *parser, const struct def_load *earlier,
                         const struct def_load *load)
 {
+    if (load->exit != NULL && load->exit == earlier->exit) {
+        parser_fail(parser, load->target.at,
+                    "Give each load an argument of its own, after \"with\".",
+                    "the load in line %zu hands the same table to this exit", earlier->at.line);
+    }
     if (table_name_equal(earlier->target.name, load->target.name) && load->mode != LOAD_HISTORY &&
-        earlier->filter.count + load->filter.count > 0) {
+        load->mode != LOAD_EXIT && earlier->filter.count + load->filter.count > 0) {
         parser_fail(
             parser, load->target.at, "Give each filter a target table of its own.",
             "the load in line %zu has the same source and target, so neither can have a filter",
@@ -284,6 +313,20 @@ static void register_load(struct parser *parser, struct def_load *load)
     *ARENA_PUSH(parser->arena, def->loads, def->load_count) = load;
 }
 
+static void parse_target(struct parser *parser, struct def_load *load)
+{
+    expect(parser, "to");
+    if (take(parser, "timestamp")) {
+        load->mode = LOAD_HISTORY;
+    } else if (take(parser, "sqlconvopt1")) {
+        load->mode = LOAD_MERGE;
+    }
+    load->target = parse_table(parser);
+    if (take(parser, "(")) {
+        parse_column_list(parser, load);
+    }
+}
+
 static void parse_load(struct parser *parser)
 {
     struct def_load *load = ARENA_NEW(parser->arena, struct def_load, 1);
@@ -296,16 +339,12 @@ static void parse_load(struct parser *parser)
     }
     expect(parser, "from");
     load->source = parse_table(parser);
-    refuse_exit(parser);
-    expect(parser, "to");
-    if (take(parser, "timestamp")) {
-        load->mode = LOAD_HISTORY;
-    } else if (take(parser, "sqlconvopt1")) {
-        load->mode = LOAD_MERGE;
-    }
-    load->target = parse_table(parser);
-    if (take(parser, "(")) {
-        parse_column_list(parser, load);
+    if (take(parser, "by")) {
+        load->mode = LOAD_EXIT;
+        load->target = (struct def_table){{"", ""}, parser->token.at};
+        load->exit = parse_exit(parser, true);
+    } else {
+        parse_target(parser, load);
     }
     parse_load_options(parser, load);
     register_load(parser, load);

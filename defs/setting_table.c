@@ -201,6 +201,9 @@ static const struct setting import_settings[] = {
     {"lock_retries", SETTING_NUMBER, SOURCE(import.lock_retries), .preset = "3", .least = 1,
      .most = INT32_MAX, .zero = "unlimited",
      .help = "How often in a row import tries again after a deadlock or either time-out."},
+    {"exit_timeout", SETTING_DURATION, SOURCE(import.exit_timeout_ms), .preset = "1min",
+     .least = 500, .most = DAY_MS,
+     .help = "How long a call of a user exit may go without returning or running SQL."},
     {"on_schema_change", SETTING_CHOICE, SOURCE(import.on_schema_change), .preset = "follow",
      .choices = schema_change_choices,
      .help = "Whether the target follows a change of the source's tables by itself, or import stops "

@@ -22,6 +22,7 @@ struct batch_entry {
     uint8_t kind;    /* enum record_kind */
     bool suppressed; /* the suppression list names it */
     bool loadless;   /* its table has a problem; "load" is then the id of the table's definition */
+    bool converted;  /* as in struct change; only ever in an SQL process's own copy */
     uint32_t length;
     char body[]; /* the record's; nothing for a purge, whose entries share an ordinal */
 };

@@ -72,7 +72,9 @@ static bool check_sources(struct builder *builder, struct error *err)
 static void add_load(struct builder *builder, struct plan_table *table,
                      const struct def_load *statement)
 {
-    struct target *target = target_find(builder, table->source, statement);
+    struct target *target = statement != NULL && statement->exit != NULL
+                                ? exit_find_target(builder, statement->exit)
+                                : target_find(builder, table->source, statement);
     struct load *load = ARENA_NEW(builder->kept, struct load, 1);
     struct error err;
 
@@ -180,7 +182,7 @@ static bool build(struct builder *builder, struct slice survey, struct layout_ch
     struct plan *plan = builder->plan;
     const struct table_set *definitions = &plan->definitions;
 
-    builder->def = import_def_parse(plan->config, builder->kept, err);
+    plan->def = builder->def = import_def_parse(plan->config, builder->kept, err);
     if (builder->def == NULL ||
         !survey_decode(survey, plan, builder->scratch, &builder->survey, err)) {
         return false;

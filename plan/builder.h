@@ -46,7 +46,7 @@ struct load {
 struct target {
     struct plan_target *public;
     const struct catalog *catalog;
-    const struct catalog_table *table; /* NULL if it has a problem */
+    const struct catalog_table *table; /* NULL if it has a problem, or is a row exit */
     const struct error *problem;
     struct placement placement;
     bool stored;           /* its placement is the stored layout's */
@@ -127,6 +127,13 @@ bool load_compile_condition(const struct builder *builder, const struct load *lo
 /* The source column that fills a target column; NULL if none does. */
 const struct column_def *load_source_of(const struct load *load,
                                         const struct catalog_column *column);
+
+/* exit_load.c */
+struct target *exit_find_target(struct builder *builder, const struct def_exit *exit);
+void exit_bind_column(struct load *load, struct plan_column *column, const struct def_exit *exit);
+bool exit_converts(const struct load *load, size_t source); /* a source column */
+bool exit_check_partition(const struct builder *builder, const struct load *load,
+                          struct error *err);
 
 /* key.c */
 bool key_choose(const struct builder *builder, struct load *load, struct error *err);

@@ -11,7 +11,9 @@ static void add_key(struct buf *text, const struct plan_load *load)
 
 static void add_matching(struct buf *text, const struct plan_load *load)
 {
-    if (load->match == MATCH_UNIQUE) {
+    if (load->mode == LOAD_EXIT) {
+        buf_add_text(text, "    rows: left to the exit");
+    } else if (load->match == MATCH_UNIQUE) {
         buf_printf(text, "    rows: found by index %s", load->rules->index);
         add_key(text, load);
     } else if (load->match == MATCH_NONE) {
@@ -43,6 +45,9 @@ static void add_columns(struct buf *text, const struct plan_load *load)
             buf_add_text(text, " (constant)");
         } else if (strcmp(load->source->columns[origin->source].name, name) != 0) {
             buf_printf(text, " (from %s)", load->source->columns[origin->source].name);
+        }
+        if (load->columns[i].exit != NULL) {
+            buf_printf(text, " (by exit '%s')", load->columns[i].exit->path);
         }
     }
     buf_add_text(text, count > 0 ? "\n" : "");
@@ -94,6 +99,7 @@ static void add_load(struct buf *text, const struct plan *plan, const struct pla
         [LOAD_MERGE] = ", a merge table",
         [LOAD_HISTORY] = ", a time-ordered table",
         [LOAD_SOFT_DELETE] = ", with deleted rows marked in ",
+        [LOAD_EXIT] = "",
     };
 
     buf_printf(text, "  %s -> %s%s%s\n", table->display, load->target->display, modes[load->mode],

@@ -176,7 +176,7 @@ static bool goes_by_name(const struct resolver *r)
     bool renames = false;
     bool all_found = true;
 
-    if (r->statement == NULL) {
+    if (r->statement == NULL || r->statement->exit != NULL) {
         return true;
     }
     for (size_t i = 0; i < r->fields->count; i++) {

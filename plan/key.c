@@ -57,7 +57,8 @@ static void match_unique(const struct builder *builder, struct load *load,
             public->columns[column].sql_equals = part->sql_equals;
             public->columns[column].sql_collation = part->sql_collation;
         }
-        if (source != NULL && types_spelling(source->base, part->column) == 0) {
+        if (public->columns[column].exit != NULL ||
+            (source != NULL && types_spelling(source->base, part->column) == 0)) {
             load->rules.exact_key = false;
         }
     }

@@ -48,31 +48,39 @@ static bool check_type(const struct builder *builder, const struct load *load,
                       load->public.target->sql_name, name, type, name, type);
 }
 
-static void add_column(const struct builder *builder, struct load *load,
-                       const struct catalog_column *column, const struct field *field,
-                       const struct base_type *source_type)
+/* All that a row exit needs of a column. */
+static struct plan_column *add_field(const struct builder *builder, struct load *load,
+                                     const struct field *field, int32_t max_characters)
 {
     struct column_origin *origin = ARENA_NEW(builder->kept, struct column_origin, 1);
     struct plan_column *added = &load->public.columns[load->public.column_count++];
 
     origin->kind = field->def.kind;
     origin->source = field->source;
-    origin->max_characters = types_length_limit(source_type, column->type->base);
+    origin->max_characters = max_characters;
     if (origin->kind == FIELD_LITERAL) {
         origin->literal = (struct value){field->def.literal, (int32_t)strlen(field->def.literal)};
     }
-    *added = (struct plan_column){
-        .name = column->name,
-        .sql_name = sql_name(builder->kept, column->name),
-        .base = column->type->base,
-        .sql_base_type = column->type->sql_base_type,
-        .sql_type = column->type->sql_type,
-        .sql_detour = column->type->sql_detour,
-        .form = source_type != NULL ? types_form(*source_type, column->type->base) : FORM_TEXT,
-        .generated = column->generated,
-        .always_identity = column->always_identity,
-        .origin = origin,
-    };
+    *added = (struct plan_column){.name = field->column.text, .origin = origin};
+    exit_bind_column(load, added, field->def.exit);
+    return added;
+}
+
+static void add_column(const struct builder *builder, struct load *load,
+                       const struct catalog_column *column, const struct field *field,
+                       const struct base_type *source_type)
+{
+    struct plan_column *added =
+        add_field(builder, load, field, types_length_limit(source_type, column->type->base));
+
+    added->sql_name = sql_name(builder->kept, column->name);
+    added->base = column->type->base;
+    added->sql_base_type = column->type->sql_base_type;
+    added->sql_type = column->type->sql_type;
+    added->sql_detour = column->type->sql_detour;
+    added->form = source_type != NULL ? types_form(*source_type, column->type->base) : FORM_TEXT;
+    added->generated = column->generated;
+    added->always_identity = column->always_identity;
     load->filled[column->index] = added;
 }
 
@@ -80,8 +88,10 @@ static bool bind_field(const struct builder *builder, struct load *load, const s
                        struct error *err)
 {
     const struct catalog_column *column = catalog_column(load->target->table, field->column.text);
-    const struct column_def *source =
-        field->def.kind == FIELD_COLUMN ? &load->public.source->columns[field->source] : NULL;
+    /* What an exit yields has no type, like a constant. */
+    const struct column_def *source = field->def.kind == FIELD_COLUMN && field->def.exit == NULL
+                                          ? &load->public.source->columns[field->source]
+                                          : NULL;
 
     if (column == NULL) {
         return refuse_missing(
@@ -212,6 +222,12 @@ static bool bind_filter(const struct builder *builder, struct load *load,
             error_hint(err, "A filter names the source's columns, not the target's.");
             return import_def_locate(builder->def, name.at, err);
         }
+        if (exit_converts(load, field->source)) {
+            error_set(err, ERROR_USAGE, "a filter cannot test \"%s\", which an exit converts",
+                      name.text);
+            error_hint(err, "Filter on another column, or leave this one out of the load.");
+            return import_def_locate(builder->def, name.at, err);
+        }
         if (!load_compile_condition(builder, load, &written->items[i], field->source, false,
                                     &filter->items[i], err)) {
             return false;
@@ -223,7 +239,7 @@ static bool bind_filter(const struct builder *builder, struct load *load,
 static bool is_verbatim(const struct plan_load *load)
 {
     bool verbatim = load->mode == LOAD_MIRROR && load->rules->filter.count == 0 &&
-                    load->column_count == load->source->column_count;
+                    !load->converts && load->column_count == load->source->column_count;
 
     for (size_t i = 0; verbatim && i < load->column_count; i++) {
         const struct column_origin *origin = load->columns[i].origin;
@@ -249,11 +265,17 @@ bool load_bind(const struct builder *builder, struct load *load, struct error *e
     const struct def_load *statement = load->rules.statement;
     struct fields fields = {0};
 
-    if (!fields_resolve(builder, load, &fields, err)) {
+    if (!exit_check_partition(builder, load, err) || !fields_resolve(builder, load, &fields, err)) {
         return false;
     }
     load->rules.encoding = pg_char_to_encoding(builder->plan->config->encoding);
     load->public.columns = ARENA_NEW(builder->kept, struct plan_column, fields.count + 1);
+    if (load->public.mode == LOAD_EXIT) {
+        for (size_t i = 0; i < fields.count; i++) {
+            (void)add_field(builder, load, &fields.items[i], 0);
+        }
+        return bind_filter(builder, load, &fields, err);
+    }
     load->filled =
         ARENA_NEW(builder->scratch, const struct plan_column *, load->target->table->column_count);
     for (size_t i = 0; i < fields.count; i++) {

@@ -301,15 +301,17 @@ bool plan_map(const struct plan_load *load, const struct change *change, struct 
               struct arena *arena, struct row_ops *result, struct error *err)
 {
     static void (*const by_mode[])(const struct mapping *) = {
-        [LOAD_MIRROR] = map_mirror,
-        [LOAD_MERGE] = map_merge,
-        [LOAD_HISTORY] = map_history,
-        [LOAD_SOFT_DELETE] = map_soft_delete,
+        [LOAD_MIRROR] = map_mirror,   [LOAD_MERGE] = map_merge,
+        [LOAD_HISTORY] = map_history, [LOAD_SOFT_DELETE] = map_soft_delete,
+        [LOAD_EXIT] = map_mirror,
     };
     struct mapping mapping = {load, change->kind, NULL, NULL, times, arena, result};
     struct passage passage;
 
     result->count = 0;
+    if (load->converts && !change->converted && change->kind != RECORD_PURGE) {
+        return error_set(err, ERROR_BUG, "a change has not been through its column exits");
+    }
     if (!map_filter(load, change, &passage, err)) {
         return false;
     }
@@ -322,7 +324,7 @@ bool plan_map(const struct plan_load *load, const struct change *change, struct 
         mapping.kind = passage.after ? RECORD_INSERT : RECORD_DELETE;
     }
     by_mode[load->mode](&mapping);
-    for (size_t i = 0; i < result->count; i++) {
+    for (size_t i = 0; load->mode != LOAD_EXIT && i < result->count; i++) {
         if (!check_op(&mapping, &result->ops[i], err)) {
             return false;
         }

@@ -48,6 +48,9 @@ struct map_times {
 bool plan_map(const struct plan_load *load, const struct change *change, struct map_times times,
               struct arena *arena, struct row_ops *result, struct error *err);
 
+/* What fills one of the load's columns; NULL for a constant. */
+const struct column_def *plan_source_column(const struct plan_load *load, size_t column);
+
 /* Whether its value depends on when or how a row was imported, and not on the source's row. */
 bool plan_is_volatile(const struct plan_column *column);
 

@@ -15,14 +15,15 @@
 #include "plan/ledger.h"
 #include "queue/record.h"
 
-/* A table on the target. */
+/* A table on the target, or a row exit in the place of one. */
 struct plan_target {
     size_t index; /* in plan.targets */
     struct table_name name;
     const char *sql_name; /* quoted and qualified */
     const char *display;
-    bool partitioned; /* takes no ONLY, and a row's address includes its tableoid */
-    bool ordered;     /* triggers fire during import, so it gets every change in source order */
+    const struct def_exit *exit; /* for a row exit, which has nothing that SQL could name */
+    bool partitioned;            /* takes no ONLY, and a row's address includes its tableoid */
+    bool ordered; /* triggers fire during import, so it gets every change in source order */
     const char **fingerprints; /* by plan_lane.database; see ledger.h */
     size_t stored_count;
     const char **stored; /* the quoted names of all its columns that are not generated */
@@ -60,6 +61,8 @@ struct plan_column {
     bool generated;       /* can be matched on, but not written */
     bool always_identity; /* can be inserted, but not SET */
     bool in_key;
+    const struct def_exit *exit; /* converts its values; or NULL */
+    bool converts_first;         /* has an exit, and no earlier column takes the same field */
     const struct column_origin *origin; /* where its values come from; for plan_map */
 };
 
@@ -84,6 +87,7 @@ struct plan_load {
     bool replaceable;      /* deleting a row and inserting it whole loses nothing */
     bool foldable;         /* only the net change per key matters */
     bool verbatim;         /* a mirror of all the source's columns, in order, with no check */
+    bool converts;         /* a column has an exit, so plan_map takes only converted changes */
     size_t lane_count;     /* 1, unless the table is split */
     const uint32_t *lanes;
     const struct load_rules *rules; /* for plan_map and plan_route */
@@ -110,6 +114,7 @@ struct plan_lane {
 
 struct plan {
     const struct source_config *config;
+    const struct import_def *def;
     struct table_set definitions;
     struct plan_table **by_id; /* definitions.tables[last]->id + 1 entries; NULL in the gaps */
     size_t id_count;

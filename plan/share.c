@@ -76,6 +76,7 @@ static bool bounds_apply(const struct builder *builder, const struct load *load)
         const struct column_def *sent = &source->columns[i];
         const struct catalog_column *column = catalog_column(load->target->table, sent->name);
         bool same = column != NULL && load_source_of(load, column) == sent &&
+                    !exit_converts(load, i) &&
                     (strcmp(column->type->base.name, sent->base.name) == 0 ||
                      types_form(sent->base, column->type->base) != FORM_TEXT);
 
@@ -185,7 +186,7 @@ void target_settle(const struct builder *builder, struct target *target)
 {
     struct plan_target *public = target->public;
 
-    if (target->problem != NULL) {
+    if (target->table == NULL) {
         return;
     }
     bool claimed = public->holds_others;

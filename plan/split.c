@@ -49,6 +49,10 @@ static const struct column_def *find_divider(const struct load *load, const char
                   load->table->display, name);
         return NULL;
     }
+    if (exit_converts(load, (size_t)(source - load->public.source->columns))) {
+        error_set(err, ERROR_USAGE, "a column exit fills \"%s\"", name);
+        return NULL;
+    }
     return source;
 }
 

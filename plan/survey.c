@@ -42,7 +42,9 @@ static void request_tables(const struct table_set *definitions, const struct imp
         }
     }
     for (size_t i = 0; i < def->load_count; i++) {
-        catalog_request_add(request, def->loads[i]->target.name);
+        if (def->loads[i]->exit == NULL) {
+            catalog_request_add(request, def->loads[i]->target.name);
+        }
     }
 }
 

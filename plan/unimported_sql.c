@@ -15,7 +15,8 @@
 struct passage {
     const struct plan_load *load;
     struct row_ops ops;
-    bool exact; /* otherwise the load only stands in for one that would not take the change */
+    bool exact;    /* otherwise the load only stands in for one that would not take the change */
+    bool withheld; /* it has no operations, since they could hold values that an exit is to mask */
     struct map_times times;
     struct arena *arena;
 };
@@ -198,7 +199,12 @@ static struct passage pass(const struct plan *plan, const struct batch_entry *en
     const struct plan_load *load = entry->loadless ? NULL : plan->loads[entry->load];
     const struct table_def *source = load != NULL ? load->source : plan->by_id[entry->load]->source;
     struct passage passage = {
-        load, {0}, load != NULL, {entry->committed_at, entry->committed_at}, arena};
+        .load = load,
+        .exact = load != NULL && load->mode != LOAD_EXIT &&
+                 (entry->converted || !load->converts || entry->kind == RECORD_PURGE),
+        .times = {entry->committed_at, entry->committed_at},
+        .arena = arena};
+    const struct def_load *statement = import_def_loads(plan->def, source);
     struct record record = {entry->kind, {entry->body, entry->length}};
     struct value *values = ARENA_NEW(arena, struct value, 2 * source->column_count);
     struct change change;
@@ -206,15 +212,18 @@ static struct passage pass(const struct plan *plan, const struct batch_entry *en
     bool has_rows = (entry->kind != RECORD_PURGE || (load != NULL && load->mode == LOAD_HISTORY)) &&
                     record_change(&record, source->column_count, values, &change);
 
-    if (has_rows && load != NULL &&
+    change.converted = entry->converted;
+    if (has_rows && passage.exact &&
         !plan_map(load, &change, passage.times, arena, &passage.ops, &err)) {
         passage.exact = error_is_sqlstate(&err, MAP_TOO_LONG_SQLSTATE);
     }
     if (!passage.exact) {
         passage.load = stand_in_for(source, arena);
         passage.ops.count = 0;
+        passage.withheld = statement != NULL && statement->format != NULL &&
+                           statement->format->converts && entry->kind != RECORD_PURGE;
     }
-    if (!passage.exact && has_rows && entry->kind != RECORD_PURGE) {
+    if (!passage.exact && !passage.withheld && has_rows && entry->kind != RECORD_PURGE) {
         passage.ops = (struct row_ops){1, {plain_op(&change)}};
     }
     return passage;
@@ -250,6 +259,9 @@ static const char *write_sql(const struct plan *plan, const struct passage *pass
     struct buf sql = {0};
     struct buf text = {0};
 
+    if (passage->withheld) {
+        return "-- Its values are withheld, because the table has column exits.\n";
+    }
     if (is_purge(passage, entry)) {
         add_purge(&sql, passage);
     }
@@ -312,6 +324,9 @@ static struct row_marks marks_of(const struct plan *plan, const struct passage *
 {
     uint64_t table = unimported_table_mark(plan, entry);
 
+    if (!entry->loadless && plan->loads[entry->load]->mode == LOAD_EXIT) {
+        return (struct row_marks){table, 0, 0};
+    }
     if (!passage->exact || is_purge(passage, entry)) {
         return (struct row_marks){table, table, table};
     }

@@ -70,6 +70,7 @@ struct change {
     enum record_kind kind;
     const struct value *old_row; /* NULL for an insert, a purge, or an update that kept its key */
     const struct value *new_row; /* NULL for a delete or a purge */
+    bool converted;              /* has been through the column exits of the load at hand */
 };
 
 /* Writing: record_open, then the body, then record_close with what record_open returned. */

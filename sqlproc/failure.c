@@ -31,7 +31,7 @@ static bool is_lost_session(const struct error *err)
 
 bool failure_may_be_change(const struct error *err)
 {
-    return err->kind != ERROR_RETRY && !is_lost_session(err);
+    return err->kind != ERROR_RETRY && err->cause != CAUSE_EXIT && !is_lost_session(err);
 }
 
 bool failure_may_be_fold(const struct error *err, const struct plan_load *load)
@@ -121,7 +121,13 @@ void failure_blame(struct error *err, const struct plan *plan, const struct sess
         if (err->hint[0] == '\0') {
             advise(err, plan, session, load);
         }
-        error_context(err, "could not %s table %s", verb_for(culprit->kind), load->target->display);
+        if (load->mode == LOAD_EXIT) {
+            error_context(err, "could not hand a change of table %s to %s",
+                          plan_table(plan, load->source->id)->display, load->target->display);
+        } else {
+            error_context(err, "could not %s table %s", verb_for(culprit->kind),
+                          load->target->display);
+        }
     }
     batch_blame(err, plan->config->name, culprit);
 }

@@ -29,6 +29,7 @@ void sql_lane_free(struct sql_lane *lane)
         tables_free(lane->tables);
     }
     skips_free(lane->skips);
+    lane_exits_free(lane->exits);
     for (size_t i = 0; i < lane->slot_count; i++) {
         region_close(&lane->slots[i]);
     }
@@ -65,6 +66,7 @@ void sql_lane_attach(struct sql_lane *lane, struct session *session)
     lane->session = session;
     lane->tables = tables_new(lane->run.plan, lane->run.plan->lanes[lane->index].database, session);
     lane->skips = skips_new(lane->run.plan, session);
+    lane->exits = lane_exits_new(lane->run.plan, lane->index, session);
 }
 
 /* Writes an array of the lanes whose rows the batch moves, and returns how many they are. */
@@ -142,6 +144,7 @@ static bool undo(const struct effort *effort, struct error *err)
 
     (void)session_settle(session, &moot);
     skips_undo(effort->lane->skips);
+    lane_exits_undo(effort->lane->exits);
     return effort->nested ? session_finish(session, "ROLLBACK TO batch", err) &&
                                 session_finish(session, "RELEASE batch", err)
                           : session_finish(session, "ROLLBACK", err);
@@ -154,7 +157,7 @@ static bool attempt(struct effort *effort, struct error *err)
 
     if (!begin(effort, err) || !send_advance(lane, effort->batch, err) ||
         !skips_send(lane->skips, &effort->culprit, err) ||
-        !tables_send(lane->tables, skips_remainder(lane->skips), err) ||
+        !lane_exits_send(lane->exits, lane->tables, skips_remainder(lane->skips), err) ||
         !skips_picture(lane->skips, err)) {
         return false;
     }
@@ -202,8 +205,13 @@ static bool import(struct effort *effort, struct error *err)
         !session_use_encoding(lane->session, lane->config->encoding, err)) {
         return false;
     }
+    struct slice entries = {lane->slots[batch->slot].bytes, batch->length};
+
+    if (!lane_exits_convert(lane->exits, &entries, err)) {
+        return false;
+    }
     effort->nested = session_in_transaction(lane->session);
-    skips_begin(lane->skips, batch, (struct slice){lane->slots[batch->slot].bytes, batch->length});
+    skips_begin(lane->skips, batch, entries);
     while (skips_prepare(lane->skips, err)) {
         if (attempt(effort, err)) {
             tables_succeeded(lane->tables);
@@ -237,6 +245,7 @@ bool sql_lane_import(struct sql_lane *lane, const struct batch_header *batch, bo
         failure_explain(&err);
     }
     tables_start_over(lane->tables, false);
+    lane_exits_undo(lane->exits);
     channel_send_error(lane->channel, failed, &err);
     return false;
 }

@@ -5,6 +5,7 @@
 #include "common/channel.h"
 #include "common/region.h"
 #include "plan/run.h"
+#include "sqlproc/lane_exits.h"
 #include "sqlproc/skips.h"
 #include "sqlproc/tables.h"
 
@@ -19,6 +20,7 @@ struct sql_lane {
     struct session *session; /* the caller's */
     struct tables *tables;
     struct skips *skips;
+    struct lane_exits *exits; /* NULL if there are none */
     struct statement advance;
 };
 

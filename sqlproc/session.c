@@ -266,6 +266,11 @@ static struct statement_name name_of(const struct statement *statement)
     return name;
 }
 
+uint64_t session_epoch(const struct session *session)
+{
+    return session->epoch;
+}
+
 bool session_is_prepared(const struct session *session, const struct statement *statement)
 {
     return statement->epoch == session->epoch;

@@ -62,6 +62,9 @@ bool session_use_encoding(struct session *session, const char *encoding, struct 
 /* A condition that holds only in the very session that session_connect set up. */
 extern const char session_intact_sql[];
 
+/* Changes whenever the prepared statements are lost. Never 0. */
+uint64_t session_epoch(const struct session *session);
+
 bool session_is_prepared(const struct session *session, const struct statement *statement);
 bool session_prepare(struct session *session, struct statement *statement, const char *sql,
                      const struct arguments *arguments, const struct row *about, struct error *err);

@@ -49,21 +49,23 @@ static bool try_window(struct sql_lane *lane, struct window window, bool in_orde
     struct session *session = lane->session;
 
     tables_start_over(lane->tables, in_order || window.changes == 1);
-    return tables_send(lane->tables, window.entries, err) &&
+    return lane_exits_send(lane->exits, lane->tables, window.entries, err) &&
            session_plan_for(session, PLANNING_LOOKUP, err) &&
            session_send(session, "RELEASE sifted", NULL, err) &&
            session_send(session, "SAVEPOINT sifted", NULL, err) && session_settle(session, err);
 }
 
 /* Leaves the window's failure in err, unless there is a worse one. */
-static bool undo_window(struct session *session, struct error *err)
+static bool undo_window(struct sql_lane *lane, struct error *err)
 {
+    struct session *session = lane->session;
     struct error later;
 
     if (!failure_may_be_change(err)) {
         return false;
     }
     (void)session_settle(session, &later);
+    lane_exits_undo(lane->exits);
     if (!session_finish(session, "ROLLBACK TO sifted", &later)) {
         *err = later;
         return false;
@@ -88,7 +90,7 @@ bool sift(struct sql_lane *lane, bool in_order, const struct batch_entry **culpr
         if (try_window(lane, window, in_order, err)) {
             suspects -= MIN(suspects, window.changes);
             width = 2 * window.changes;
-        } else if (!undo_window(lane->session, err)) {
+        } else if (!undo_window(lane, err)) {
             return false;
         } else if (window.changes > 1) {
             suspects = window.changes;

@@ -63,6 +63,7 @@ static bool roll_back(struct sqlproc *self, struct error *err)
 
     (void)session_settle(session, &moot);
     skips_undo(self->lane.skips);
+    lane_exits_undo(self->lane.exits);
     if (session_in_transaction(session) && !session_finish(session, "ROLLBACK", err)) {
         return false;
     }

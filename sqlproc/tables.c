@@ -223,6 +223,7 @@ static bool deal_change(struct tables *tables, const struct batch_entry *entry, 
     if (!record_change(&record, column_count, values, &change)) {
         return error_set(err, ERROR_BUG, "a change does not fit its table's definition");
     }
+    change.converted = entry->converted;
     tables->times.extracted_at = entry->committed_at;
     if (!plan_map(load, &change, tables->times, &tables->scratch, &mapped, err)) {
         tables->unmapped = new_row(tables, entry, (struct row_op){0});
@@ -339,6 +340,11 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
 const struct row *tables_culprit(const struct tables *tables)
 {
     return tables->unmapped != NULL ? tables->unmapped : session_culprit(tables->sender.session);
+}
+
+void tables_blame(struct tables *tables, const struct batch_entry *entry)
+{
+    tables->unmapped = new_row(tables, entry, (struct row_op){0});
 }
 
 void tables_start_over(struct tables *tables, bool in_order)

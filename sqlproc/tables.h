@@ -21,6 +21,9 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
 /* The change to blame for a failure, or one that shared its statement; NULL if there is none. */
 const struct row *tables_culprit(const struct tables *tables);
 
+/* For a change that has failed by other means than tables_send. */
+void tables_blame(struct tables *tables, const struct batch_entry *entry);
+
 /*
  * After a batch has failed: makes the next attempt more careful with the table at fault. Returns
  * false if that has had its changes in source order already. Only "finally" splits them up further.

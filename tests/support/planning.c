@@ -199,7 +199,8 @@ static const struct value *parse_row(const char *text)
 
 struct change planning_change(const char *old_row, const char *new_row)
 {
-    struct change change = {RECORD_UPDATE, parse_row(old_row), parse_row(new_row)};
+    struct change change = {
+        .kind = RECORD_UPDATE, .old_row = parse_row(old_row), .new_row = parse_row(new_row)};
 
     if (old_row == NULL) {
         change.kind = new_row != NULL ? RECORD_INSERT : RECORD_PURGE;

@@ -1,0 +1,221 @@
+/*
+ * Hands changes to row exits in bundles, and runs the SQL that comes back.
+ *
+ * A bundle is for one exit, and is sent before the next is begun. So the statements of several
+ * exits run in the order of their changes.
+ */
+#include "exits/private.h"
+
+#include <stdlib.h>
+
+#include "include/penstock_exit.h"
+
+void exits_attach(struct exits *exits, struct pg *pg)
+{
+    pipeline_attach(exits->pipeline, pg);
+}
+
+uint64_t exits_culprit(const struct exits *exits)
+{
+    return exits->culprit;
+}
+
+static bool blame_statement(struct exits *exits, struct error *err)
+{
+    exits->culprit = pipeline_culprit(exits->pipeline);
+    if (err->kind == ERROR_OPERATOR && err->hint[0] == '\0') {
+        error_hint(err, "That statement is the exit's. Mend the exit, or the tables that it uses.");
+    }
+    return false;
+}
+
+static bool settle(struct exits *exits, PGresult **last, struct error *err)
+{
+    return pipeline_settle(exits->pipeline, last, err) || blame_statement(exits, err);
+}
+
+/* Stops at a statement that is cut short, which the caller sees in the scan. */
+static bool run_statements(struct exits *exits, struct scan *body, struct error *err)
+{
+    if (exits->parameters == NULL) {
+        exits->parameters = NEW(const char *, MAX_PARAMETERS);
+    }
+    while (body->left > 0) {
+        struct exit_statement statement = {.tag = scan_u64(body)};
+
+        statement.sql = scan_string(body);
+        statement.params = (struct pg_params){exits->parameters, scan_u16(body)};
+        for (int i = 0; i < statement.params.count; i++) {
+            exits->parameters[i] = frame_value(body).data;
+        }
+        if (!body->failed && !pipeline_send(exits->pipeline, statement, err)) {
+            return blame_statement(exits, err);
+        }
+    }
+    return true;
+}
+
+static bool add_rows(struct exits *exits, struct buf *order, struct error *err)
+{
+    PGresult *result = NULL;
+    bool settled = settle(exits, &result, err);
+
+    if (settled && result != NULL) {
+        buf_add_u64(order, strtoull(PQcmdTuples(result), NULL, 10));
+        buf_add_u32(order, (uint32_t)PQntuples(result));
+        buf_add_u32(order, (uint32_t)PQnfields(result));
+    }
+    for (int row = 0; settled && row < PQntuples(result); row++) {
+        for (int i = 0; i < PQnfields(result); i++) {
+            int32_t length = PQgetisnull(result, row, i) ? VALUE_NULL : PQgetlength(result, row, i);
+
+            frame_add_value(order, (struct value){PQgetvalue(result, row, i), length});
+        }
+    }
+    PQclear(result);
+    return settled;
+}
+
+/* The failure of an earlier statement goes first, since it may be what has upset the exit. */
+static bool take_refusal(struct exits *exits, const struct link *link, struct scan *body,
+                         struct error *err)
+{
+    if (!settle(exits, NULL, err)) {
+        return false;
+    }
+    exits->culprit = scan_u64(body);
+    return exits_refuse(
+        arena_printf(&exits->scratch, "exit '%s' refuses: %s", link->exit->path, scan_string(body)),
+        err);
+}
+
+/* After a statement has failed, the host is still heard out, so that it is ready for more. */
+static bool exchange(struct exits *exits, struct link *link, enum frame_kind order,
+                     struct error *err)
+{
+    enum frame_kind kind = REPLY_PART;
+    struct scan body = {0};
+    bool linked = link_send(link, order, err);
+    bool sound = true;
+
+    while (linked && kind != REPLY_DONE && (linked = link_receive(link, &kind, &body, err))) {
+        if (kind == REPLY_REFUSED) {
+            return sound && take_refusal(exits, link, &body, err);
+        }
+        sound = sound && run_statements(exits, &body, err);
+        if (body.failed) {
+            linked = link_garbled(link, err);
+        } else if (kind == REPLY_QUERY) {
+            sound = sound && add_rows(exits, &link->order, err);
+            linked = link_send(link, ORDER_ROWS, err);
+        }
+    }
+    return linked && sound;
+}
+
+static bool send_bundle(struct exits *exits, struct error *err)
+{
+    struct link *link = exits->filling;
+
+    exits->filling = NULL;
+    return link == NULL || exchange(exits, link, ORDER_CHANGES, err);
+}
+
+static void add_row(struct buf *order, const struct plan_load *load, const struct value *row)
+{
+    buf_add_u8(order, row != NULL);
+    for (size_t i = 0; row != NULL && i < load->column_count; i++) {
+        frame_add_value(order, row[i]);
+    }
+}
+
+static void add_change(struct buf *order, const struct delivery *delivery, struct row_op op)
+{
+    static const enum penstock_kind kinds[] = {
+        [ROW_INSERT] = PENSTOCK_INSERT,
+        [ROW_UPDATE] = PENSTOCK_UPDATE,
+        [ROW_DELETE] = PENSTOCK_DELETE,
+    };
+    bool is_purge = delivery->change->kind == RECORD_PURGE;
+
+    buf_add_u64(order, delivery->tag);
+    buf_add_u32(order, delivery->load->index);
+    buf_add_u8(order, (uint8_t)(is_purge ? PENSTOCK_PURGE : kinds[op.action]));
+    buf_add_u64(order, delivery->id.transaction);
+    buf_add_u32(order, delivery->id.ordinal);
+    buf_add_u64(order, (uint64_t)delivery->times.extracted_at);
+    add_row(order, delivery->load, op.match != op.values ? op.match : NULL);
+    add_row(order, delivery->load, op.values);
+}
+
+/* Gets the bundle that the load's next change goes into. */
+static bool make_room(struct exits *exits, const struct plan_load *load, struct error *err)
+{
+    const struct def_exit *exit = load->target->exit;
+    const struct link *link = exits->filling;
+
+    if (link != NULL && link->exit == exit && link->order.length < EXITS_BUNDLE_BYTES &&
+        exits_is_ready(exits, exit, load)) {
+        return true;
+    }
+    if (!send_bundle(exits, err)) {
+        return false;
+    }
+    exits->filling = exits_link(exits, exit, load, err);
+    exits->owes_commit[exit->index] = exits->filling != NULL;
+    return exits->filling != NULL;
+}
+
+bool exits_deliver(struct exits *exits, const struct delivery *delivery, struct error *err)
+{
+    struct row_ops mapped = {.count = 1};
+
+    if (!make_room(exits, delivery->load, err)) {
+        return false;
+    }
+    arena_reset(&exits->scratch);
+    if (delivery->change->kind != RECORD_PURGE &&
+        !plan_map(delivery->load, delivery->change, delivery->times, &exits->scratch, &mapped,
+                  err)) {
+        exits->culprit = delivery->tag;
+        return false;
+    }
+    if (mapped.count > 0) {
+        add_change(&exits->filling->order, delivery, mapped.ops[0]);
+    }
+    return true;
+}
+
+bool exits_commit(struct exits *exits, struct error *err)
+{
+    bool sound = send_bundle(exits, err);
+
+    for (size_t i = 0; sound && i < exits->plan->def->exit_count; i++) {
+        sound =
+            !exits->owes_commit[i] || exchange(exits, &exits->hosted[i].link, ORDER_COMMIT, err);
+        exits->owes_commit[i] = false;
+    }
+    return sound && settle(exits, NULL, err);
+}
+
+void exits_roll_back(struct exits *exits)
+{
+    struct error moot;
+
+    (void)pipeline_settle(exits->pipeline, NULL, &moot);
+    exits->filling = NULL;
+    for (size_t i = 0; i < exits->plan->def->exit_count; i++) {
+        struct hosted *hosted = &exits->hosted[i];
+        struct link *link = &hosted->link;
+
+        exits->owes_commit[i] = false;
+        if (link->pid != 0 && link->exit->takes_changes) {
+            frame_open(&link->order);
+            if (!exchange(exits, link, ORDER_ROLLBACK, &hosted->failure)) {
+                hosted->failed = true;
+                error_cause(&hosted->failure, CAUSE_EXIT);
+                link_stop(link);
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+/* Keeps a host for each exit in use, and tells it of the loads that lead there. */
+#include "exits/private.h"
+
+#include <stdlib.h>
+
+struct exits *exits_new(const struct plan *plan)
+{
+    struct exits *exits = NEW(struct exits, 1);
+
+    exits->plan = plan;
+    exits->hosted = NEW(struct hosted, plan->def->exit_count);
+    exits->owes_commit = NEW(bool, plan->def->exit_count);
+    exits->pipeline = pipeline_new();
+    for (size_t i = 0; i < plan->def->exit_count; i++) {
+        exits->hosted[i].link = (struct link){.config = plan->config, .exit = plan->def->exits[i]};
+    }
+    return exits;
+}
+
+void exits_free(struct exits *exits)
+{
+    if (exits == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < exits->plan->def->exit_count; i++) {
+        link_stop(&exits->hosted[i].link);
+        free(exits->hosted[i].knows_load);
+    }
+    pipeline_free(exits->pipeline);
+    arena_free(&exits->scratch);
+    free((void *)exits->parameters);
+    free(exits->owes_commit);
+    free(exits->hosted);
+    free(exits);
+}
+
+static bool introduce(struct link *link, const struct plan_load *load, struct error *err)
+{
+    struct buf *order = &link->order;
+
+    buf_add_u32(order, load->index);
+    buf_add_string(order, load->source->name.schema);
+    buf_add_string(order, load->source->name.name);
+    buf_add_u16(order, (uint16_t)load->column_count);
+    for (size_t i = 0; i < load->column_count; i++) {
+        const struct column_def *sent = plan_source_column(load, i);
+
+        buf_add_string(order, load->columns[i].name);
+        buf_add_text(order, sent != NULL ? sent->base.name : "text");
+        buf_add_string(order, sent != NULL && sent->base.is_array ? "[]" : "");
+        buf_add_u8(order, sent == NULL || sent->identity);
+    }
+    return link_send(link, ORDER_TABLE, err);
+}
+
+struct link *exits_link(struct exits *exits, const struct def_exit *exit,
+                        const struct plan_load *load, struct error *err)
+{
+    struct hosted *hosted = &exits->hosted[exit->index];
+
+    if (hosted->failed) {
+        *err = hosted->failure;
+        return NULL;
+    }
+    if (hosted->link.pid == 0) {
+        free(hosted->knows_load);
+        hosted->knows_load = NEW(bool, exits->plan->load_count);
+        if (!link_start(&hosted->link, err)) {
+            return NULL;
+        }
+    }
+    if (!hosted->knows_load[load->index] && !introduce(&hosted->link, load, err)) {
+        return NULL;
+    }
+    hosted->knows_load[load->index] = true;
+    return &hosted->link;
+}
+
+bool exits_start(struct exits *exits, const struct plan_load *load, struct error *err)
+{
+    for (size_t i = 0; load->converts && i < load->column_count; i++) {
+        const struct def_exit *exit = load->columns[i].exit;
+
+        if (exit != NULL && exits_link(exits, exit, load, err) == NULL) {
+            return false;
+        }
+    }
+    return load->mode != LOAD_EXIT || exits_link(exits, load->target->exit, load, err) != NULL;
+}
+
+void exits_check(const struct import_def *def, struct problems *problems)
+{
+    for (size_t i = 0; i < def->exit_count; i++) {
+        struct link link = {.config = def->config, .exit = def->exits[i]};
+        struct error err;
+
+        if (!link_start(&link, &err)) {
+            problems_keep(problems, &err);
+        }
+        link_stop(&link);
+    }
+}
+
+bool exits_refuse(const char *refusal, struct error *err)
+{
+    error_set(err, ERROR_OPERATOR, "%s", refusal);
+    (void)snprintf(err->sqlstate, sizeof(err->sqlstate), EXIT_SQLSTATE);
+    return error_hint(err, "Mend the exit, or what it objects to.");
+}

@@ -1,0 +1,119 @@
+/* Gathers rows into bundles, so that an exit's host is not called on for each. */
+#include "exits/feed.h"
+
+#include <stdlib.h>
+
+struct feed {
+    struct feed_terms terms;
+    struct exits *exits; /* NULL if the load has none */
+    struct conversion *rows;
+    size_t count;
+    size_t bytes;
+    struct arena arena;
+};
+
+struct feed *feed_new(const struct feed_terms *terms)
+{
+    struct feed *feed = NEW(struct feed, 1);
+
+    feed->terms = *terms;
+    if (exits_concern(terms->load)) {
+        feed->exits = exits_new(terms->plan);
+        exits_attach(feed->exits, terms->target);
+    }
+    return feed;
+}
+
+void feed_free(struct feed *feed)
+{
+    exits_free(feed->exits);
+    arena_free(&feed->arena);
+    free(feed);
+}
+
+static bool deliver(struct feed *feed, const struct change *change, struct error *err)
+{
+    struct delivery delivery = {
+        .load = feed->terms.load, .change = change, .times = feed->terms.times};
+
+    return exits_deliver(feed->exits, &delivery, err);
+}
+
+bool feed_begin(struct feed *feed, struct error *err)
+{
+    const struct plan_load *load = feed->terms.load;
+
+    return feed->exits == NULL || (exits_start(feed->exits, load, err) &&
+                                   (load->mode != LOAD_EXIT ||
+                                    (deliver(feed, &(struct change){.kind = RECORD_PURGE}, err) &&
+                                     exits_commit(feed->exits, err))));
+}
+
+static void forget_rows(struct feed *feed)
+{
+    feed->rows = NULL;
+    feed->count = 0;
+    feed->bytes = 0;
+    arena_reset(&feed->arena);
+}
+
+static bool pass_rows(struct feed *feed, struct error *err)
+{
+    const struct feed_terms *terms = &feed->terms;
+    bool sound = true;
+
+    for (size_t i = 0; i < feed->count; i++) {
+        if (feed->rows[i].refusal != NULL) {
+            return exits_refuse(feed->rows[i].refusal, err);
+        }
+    }
+    for (size_t i = 0; sound && i < feed->count; i++) {
+        struct change insert = {
+            .kind = RECORD_INSERT, .new_row = feed->rows[i].row, .converted = true};
+
+        sound = terms->load->mode == LOAD_EXIT ? deliver(feed, &insert, err)
+                                               : terms->take(terms->context, &insert, err);
+    }
+    return sound && exits_commit(feed->exits, err);
+}
+
+bool feed_flush(struct feed *feed, struct error *err)
+{
+    bool sound = feed->count == 0 ||
+                 (exits_convert(feed->exits, feed->rows, feed->count, &feed->arena, err) &&
+                  pass_rows(feed, err));
+
+    forget_rows(feed);
+    return sound;
+}
+
+bool feed_add(struct feed *feed, const struct value *row, struct error *err)
+{
+    const struct feed_terms *terms = &feed->terms;
+
+    if (feed->exits == NULL) {
+        return terms->take(terms->context, &(struct change){.kind = RECORD_INSERT, .new_row = row},
+                           err);
+    }
+    struct value *copy = ARENA_NEW(&feed->arena, struct value, terms->width);
+
+    for (size_t i = 0; i < terms->width; i++) {
+        copy[i] = row[i];
+        if (row[i].length >= 0) {
+            copy[i].data = arena_copy(&feed->arena, row[i].data, (size_t)row[i].length);
+            feed->bytes += (size_t)row[i].length;
+        }
+    }
+    feed->bytes += sizeof(struct conversion) + terms->width * sizeof(*copy);
+    *ARENA_PUSH(&feed->arena, feed->rows, feed->count) =
+        (struct conversion){.load = terms->load, .row = copy};
+    return feed->bytes < (size_t)4 * EXITS_BUNDLE_BYTES || feed_flush(feed, err);
+}
+
+void feed_roll_back(struct feed *feed)
+{
+    forget_rows(feed);
+    if (feed->exits != NULL) {
+        exits_roll_back(feed->exits);
+    }
+}

@@ -1,0 +1,314 @@
+/*
+ * Converts a batch once, ahead of all attempts at it, so that neither a statement nor the record of
+ * a skipped change can be made from a value that has not been through its exit.
+ *
+ * An entry that an exit refuses stays unconverted, with the reason in place of its body. It fails
+ * when it is sent, and so is found, blamed or skipped like any other bad change.
+ */
+#include "sqlproc/lane_exits.h"
+
+#include <stdlib.h>
+
+#include "exits/exits.h"
+
+struct lane_exits {
+    const struct plan *plan;
+    uint32_t lane;
+    struct session *session;
+    struct exits *exits;
+    bool started;
+    uint64_t epoch; /* the session's, when the exits were attached to it */
+    struct buf converted;
+    struct buf for_tables;
+    struct buf record;
+    struct arena scratch;
+    struct value values[2 * MAX_COLUMNS];
+};
+
+/* An entry of a load that converts. */
+struct passenger {
+    struct change change;
+    size_t first_row; /* of its one or two conversions */
+    size_t row_count;
+};
+
+struct bundle {
+    struct slice entries;
+    struct passenger *passengers;
+    size_t count;
+    struct conversion *rows;
+    size_t row_count;
+};
+
+struct lane_exits *lane_exits_new(const struct plan *plan, uint32_t lane, struct session *session)
+{
+    if (plan->def->exit_count == 0) {
+        return NULL;
+    }
+    struct lane_exits *self = NEW(struct lane_exits, 1);
+
+    self->plan = plan;
+    self->lane = lane;
+    self->session = session;
+    self->exits = exits_new(plan);
+    return self;
+}
+
+void lane_exits_free(struct lane_exits *self)
+{
+    if (self != NULL) {
+        exits_free(self->exits);
+        buf_free(&self->converted);
+        buf_free(&self->for_tables);
+        buf_free(&self->record);
+        arena_free(&self->scratch);
+        free(self);
+    }
+}
+
+void lane_exits_undo(struct lane_exits *self)
+{
+    if (self != NULL) {
+        exits_roll_back(self->exits);
+    }
+}
+
+/* A missing exit is to stop import even while its table is quiet. */
+static bool start(struct lane_exits *self, struct error *err)
+{
+    for (size_t i = 0; !self->started && i < self->plan->load_count; i++) {
+        const struct plan_load *load = self->plan->loads[i];
+
+        if (load->lanes[0] == self->lane && !exits_start(self->exits, load, err)) {
+            return false;
+        }
+    }
+    self->started = true;
+    return true;
+}
+
+static bool needs_conversion(const struct lane_exits *self, const struct batch_entry *entry)
+{
+    return !entry->loadless && self->plan->loads[entry->load]->converts &&
+           entry->kind != RECORD_PURGE;
+}
+
+static bool is_for_row_exit(const struct lane_exits *self, const struct batch_entry *entry)
+{
+    return self->plan->loads[entry->load]->mode == LOAD_EXIT;
+}
+
+static bool is_for_any_exit(const struct lane_exits *self, const struct batch_entry *entry)
+{
+    return is_for_row_exit(self, entry) || (needs_conversion(self, entry) && !entry->converted);
+}
+
+/* NULL if no entry passes the test. */
+static const struct batch_entry *find(const struct lane_exits *self, struct slice entries,
+                                      bool (*test)(const struct lane_exits *,
+                                                   const struct batch_entry *))
+{
+    const struct batch_entry *entry = batch_next(&entries);
+
+    while (entry != NULL && !test(self, entry)) {
+        entry = batch_next(&entries);
+    }
+    return entry;
+}
+
+static bool decode(const struct lane_exits *self, const struct batch_entry *entry,
+                   struct value *values, struct change *change, struct error *err)
+{
+    struct record record = {entry->kind, {entry->body, entry->length}};
+    size_t column_count = self->plan->loads[entry->load]->source->column_count;
+    bool fits = record_change(&record, column_count, values, change);
+
+    change->converted = entry->converted;
+    return fits || error_set(err, ERROR_BUG, "a change does not fit its table's definition");
+}
+
+static void add_row(struct lane_exits *self, struct bundle *bundle, const struct plan_load *load,
+                    const struct value **row)
+{
+    size_t size = load->source->column_count * sizeof(struct value);
+
+    if (*row != NULL) {
+        struct value *copy = memcpy(arena_alloc(&self->scratch, size), *row, size);
+
+        *ARENA_PUSH(&self->scratch, bundle->rows, bundle->row_count) =
+            (struct conversion){.load = load, .row = copy};
+        *row = copy;
+    }
+}
+
+/* Takes entries from the front. */
+static bool gather(struct lane_exits *self, struct slice *rest, struct bundle *bundle,
+                   struct error *err)
+{
+    *bundle = (struct bundle){.entries = {rest->data, 0}};
+    while (rest->length > 0 && bundle->entries.length < EXITS_BUNDLE_BYTES) {
+        const struct batch_entry *entry = batch_next(rest);
+
+        bundle->entries.length += batch_entry_size(entry->length);
+        if (!needs_conversion(self, entry)) {
+            continue;
+        }
+        struct passenger *passenger = ARENA_PUSH(&self->scratch, bundle->passengers, bundle->count);
+
+        if (!decode(self, entry, self->values, &passenger->change, err)) {
+            return false;
+        }
+        passenger->first_row = bundle->row_count;
+        add_row(self, bundle, self->plan->loads[entry->load], &passenger->change.old_row);
+        add_row(self, bundle, self->plan->loads[entry->load], &passenger->change.new_row);
+        passenger->row_count = bundle->row_count - passenger->first_row;
+    }
+    return true;
+}
+
+static struct batch_entry *add_entry(struct buf *batch, const struct batch_entry *model,
+                                     struct slice body)
+{
+    struct batch_entry *entry =
+        (struct batch_entry *)buf_extend(batch, batch_entry_size(body.length));
+
+    *entry = *model;
+    entry->length = (uint32_t)body.length;
+    memcpy(entry->body, body.data, body.length);
+    return entry;
+}
+
+static void add_converted(struct lane_exits *self, const struct batch_entry *entry,
+                          const struct passenger *passenger, const struct conversion *rows)
+{
+    const struct table_def *source = self->plan->loads[entry->load]->source;
+    struct buf *record = &self->record;
+
+    for (size_t i = passenger->first_row; i < passenger->first_row + passenger->row_count; i++) {
+        if (rows[i].refusal != NULL) {
+            (void)add_entry(&self->converted, entry,
+                            (struct slice){rows[i].refusal, strlen(rows[i].refusal) + 1});
+            return;
+        }
+    }
+    buf_clear(record, EXITS_BUNDLE_BYTES);
+    record_add_change(record, source->id, source->column_count, &passenger->change);
+
+    struct slice body = {record->data + RECORD_HEADER_BYTES, record->length - RECORD_HEADER_BYTES};
+
+    add_entry(&self->converted, entry, body)->converted = true;
+}
+
+static bool convert_some(struct lane_exits *self, struct slice *rest, struct error *err)
+{
+    const struct batch_entry *entry = NULL;
+    struct bundle bundle;
+    size_t next = 0;
+
+    arena_reset(&self->scratch);
+    if (!gather(self, rest, &bundle, err) ||
+        !exits_convert(self->exits, bundle.rows, bundle.row_count, &self->scratch, err)) {
+        return false;
+    }
+    while ((entry = batch_next(&bundle.entries)) != NULL) {
+        if (next < bundle.count && needs_conversion(self, entry)) {
+            add_converted(self, entry, &bundle.passengers[next++], bundle.rows);
+        } else {
+            buf_add(&self->converted, (const char *)entry, batch_entry_size(entry->length));
+        }
+    }
+    return true;
+}
+
+bool lane_exits_convert(struct lane_exits *self, struct slice *entries, struct error *err)
+{
+    if (self == NULL) {
+        return true;
+    }
+    if (!start(self, err)) {
+        return false;
+    }
+    if (find(self, *entries, needs_conversion) == NULL) {
+        return true;
+    }
+    buf_clear(&self->converted, 4 * entries->length);
+    for (struct slice rest = *entries; rest.length > 0;) {
+        if (!convert_some(self, &rest, err)) {
+            return false;
+        }
+    }
+    *entries = buf_slice(&self->converted);
+    return true;
+}
+
+static bool send_to_tables(struct lane_exits *self, struct tables *tables, struct slice entries,
+                           struct error *err)
+{
+    const struct batch_entry *entry = NULL;
+
+    buf_clear(&self->for_tables, 4 * entries.length);
+    while ((entry = batch_next(&entries)) != NULL) {
+        if (needs_conversion(self, entry) && !entry->converted) {
+            tables_blame(tables, entry);
+            return exits_refuse(entry->body, err);
+        }
+        if (!is_for_row_exit(self, entry)) {
+            buf_add(&self->for_tables, (const char *)entry, batch_entry_size(entry->length));
+        }
+    }
+    return tables_send(tables, buf_slice(&self->for_tables), err);
+}
+
+/* An entry's tag is its place in the batch, from 1. */
+static bool deliver(struct lane_exits *self, struct slice entries, struct error *err)
+{
+    const struct batch_entry *entry = NULL;
+    wall_time_us now = clock_wall_us();
+
+    for (uint64_t tag = 1; (entry = batch_next(&entries)) != NULL; tag++) {
+        struct change change = {.kind = RECORD_PURGE};
+        struct delivery delivery = {self->plan->loads[entry->load], &change, batch_entry_id(entry),
+                                    (struct map_times){entry->committed_at, now}, tag};
+
+        if (is_for_row_exit(self, entry) &&
+            !((entry->kind == RECORD_PURGE || decode(self, entry, self->values, &change, err)) &&
+              exits_deliver(self->exits, &delivery, err))) {
+            return false;
+        }
+    }
+    return exits_commit(self->exits, err);
+}
+
+static void blame(const struct lane_exits *self, struct tables *tables, struct slice entries)
+{
+    const struct batch_entry *culprit = find(self, entries, is_for_row_exit);
+    const struct batch_entry *entry = NULL;
+
+    for (uint64_t tag = 1; (entry = batch_next(&entries)) != NULL; tag++) {
+        culprit = tag == exits_culprit(self->exits) ? entry : culprit;
+    }
+    tables_blame(tables, culprit);
+}
+
+bool lane_exits_send(struct lane_exits *self, struct tables *tables, struct slice entries,
+                     struct error *err)
+{
+    if (self == NULL || find(self, entries, is_for_any_exit) == NULL) {
+        return tables_send(tables, entries, err);
+    }
+    struct session *session = self->session;
+
+    if (!send_to_tables(self, tables, entries, err) ||
+        !session_plan_for(session, PLANNING_FREE, err) || !session_settle(session, err)) {
+        return false;
+    }
+    if (self->epoch != session_epoch(session)) {
+        self->epoch = session_epoch(session);
+        exits_attach(self->exits, session_pg(session));
+    }
+    if (!deliver(self, entries, err)) {
+        blame(self, tables, entries);
+        return false;
+    }
+    return true;
+}
