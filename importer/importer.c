@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -13,6 +14,7 @@
 #include "queue/source.h"
 
 enum {
+    EXIT_GRACE_MS = 5000,
     MAX_BATCH_WEIGHT = 48 * 1024 * 1024,
     MIN_BATCH_WEIGHT = 2 * 1024 * 1024,
     WEIGHT_OF_ALL_LANES = 96 * 1024 * 1024,
@@ -189,6 +191,29 @@ static void note_stoppage(const struct import *import)
     }
 }
 
+/* The SQL processes are killed when the run has ended, so their exits must end before that. */
+static void let_exits_end(const struct import *import)
+{
+    int64_t deadline_ms = clock_steady_ms() + EXIT_GRACE_MS;
+    struct message message;
+    struct enclosure enclosure;
+
+    if (import->run.plan == NULL || import->run.plan->def->exit_count == 0 ||
+        import->in_sync_group) {
+        return;
+    }
+    for (uint32_t i = 0; i < import->lane_count; i++) {
+        (void)shutdown(import->lanes[i].channel, SHUT_WR);
+    }
+    for (uint32_t i = 0; i < import->lane_count; i++) {
+        int channel = import->lanes[i].channel;
+
+        while (channel_ready(channel, (int)MAX(deadline_ms - clock_steady_ms(), 0)) &&
+               channel_receive(channel, &message, &enclosure)) {
+        }
+    }
+}
+
 void importer_run(const struct process *process, const struct source_config *config)
 {
     struct importer self = {
@@ -208,6 +233,7 @@ void importer_run(const struct process *process, const struct source_config *con
     (void)loop_watch(self.loop, process->channel, on_instruction, &self);
     loop_run(self.loop);
     note_stoppage(import);
+    let_exits_end(import);
 
     channel_send_error(
         process->channel,

@@ -41,7 +41,7 @@ $(call $(1),644,packaging/penstock.sysusers,$(SYSUSERSDIR)/penstock.conf)
 $(call $(1),644,packaging/penstock.tmpfiles,$(TMPFILESDIR)/penstock.conf)
 $(foreach file,$(wildcard include/*.h),
 $(call $(1),644,$(file),$(INCLUDEDIR)/$(notdir $(file))))
-$(foreach file,README.md CHANGELOG.md CONTRIBUTING.md LICENSE $(wildcard docs/*.*),
+$(foreach file,README.md CHANGELOG.md CONTRIBUTING.md LICENSE $(wildcard docs/*.* examples/exits/*.c),
 $(call $(1),644,$(file),$(DOCDIR)/$(file)))
 endef
 

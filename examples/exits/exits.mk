@@ -11,7 +11,7 @@ $(BUILD)/%.so: %.c include/penstock_exit.h
 	@mkdir -p $(@D)
 	$(CC) -Iinclude $(PROJECT_CFLAGS) -O2 -g -shared -fPIC -o $@ $<
 
-lint/examples/exits/% lint/tests/e2e/exits/%: PROJECT_CPPFLAGS += -Iinclude
+lint/examples/exits/% lint/tests/e2e/exits/% lint/bench/exits/%: PROJECT_CPPFLAGS += -Iinclude
 
 $(BUILD)/tests/e2e/exit_test: | $(EXAMPLE_EXITS) \
 	$(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/e2e/exits/*.c))
