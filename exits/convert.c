@@ -9,7 +9,7 @@ struct cell {
 };
 
 struct trip {
-    struct link *link;
+    struct tether *tether;
     struct cell *cells;
     size_t count;
     size_t answered;
@@ -29,10 +29,10 @@ static void add_row(struct exits *exits, struct trip *trips, struct conversion *
         struct value *value = &conversion->row[plan_source_column(load, i) - load->source->columns];
 
         if (value->length != VALUE_ABSENT) {
-            trip->link = &exits->hosted[column->exit->index].link;
-            buf_add_u32(&trip->link->order, load->index);
-            buf_add_u16(&trip->link->order, (uint16_t)i);
-            frame_add_value(&trip->link->order, *value);
+            trip->tether = &exits->hosted[column->exit->index].tether;
+            buf_add_u32(&trip->tether->order, load->index);
+            buf_add_u16(&trip->tether->order, (uint16_t)i);
+            frame_add_value(&trip->tether->order, *value);
             *ARENA_PUSH(&exits->scratch, trip->cells, trip->count) =
                 (struct cell){conversion, column, value};
         }
@@ -61,17 +61,17 @@ static bool travel(struct trip *trip, struct arena *arena, struct error *err)
     enum frame_kind kind = REPLY_PART;
     struct scan body = {0};
 
-    if (!link_send(trip->link, ORDER_CONVERT, err)) {
+    if (!tether_send(trip->tether, ORDER_CONVERT, err)) {
         return false;
     }
     while (kind == REPLY_PART && scan_complete(&body)) {
-        if (!link_receive(trip->link, &kind, &body, err)) {
+        if (!tether_receive(trip->tether, &kind, &body, err)) {
             return false;
         }
         take_results(trip, &body, arena);
     }
     return (kind == REPLY_DONE && scan_complete(&body) && trip->answered == trip->count) ||
-           link_garbled(trip->link, err);
+           tether_garbled(trip->tether, err);
 }
 
 bool exits_convert(struct exits *exits, struct conversion *rows, size_t count, struct arena *arena,
@@ -94,9 +94,9 @@ bool exits_convert(struct exits *exits, struct conversion *rows, size_t count, s
         add_row(exits, trips, &rows[i]);
     }
     for (struct trip *trip = trips; trip < trips + exit_count; trip++) {
-        if (trip->link != NULL) {
+        if (trip->tether != NULL) {
             sound = sound && travel(trip, arena, err);
-            frame_open(&trip->link->order);
+            frame_open(&trip->tether->order);
         }
     }
     return sound;

@@ -77,48 +77,48 @@ static bool add_rows(struct exits *exits, struct buf *order, struct error *err)
 }
 
 /* The failure of an earlier statement goes first, since it may be what has upset the exit. */
-static bool take_refusal(struct exits *exits, const struct link *link, struct scan *body,
+static bool take_refusal(struct exits *exits, const struct tether *tether, struct scan *body,
                          struct error *err)
 {
     if (!settle(exits, NULL, err)) {
         return false;
     }
     exits->culprit = scan_u64(body);
-    return exits_refuse(
-        arena_printf(&exits->scratch, "exit '%s' refuses: %s", link->exit->path, scan_string(body)),
-        err);
+    return exits_refuse(arena_printf(&exits->scratch, "exit '%s' refuses: %s", tether->exit->path,
+                                     scan_string(body)),
+                        err);
 }
 
 /* After a statement has failed, the host is still heard out, so that it is ready for more. */
-static bool exchange(struct exits *exits, struct link *link, enum frame_kind order,
+static bool exchange(struct exits *exits, struct tether *tether, enum frame_kind order,
                      struct error *err)
 {
     enum frame_kind kind = REPLY_PART;
     struct scan body = {0};
-    bool linked = link_send(link, order, err);
+    bool alive = tether_send(tether, order, err);
     bool sound = true;
 
-    while (linked && kind != REPLY_DONE && (linked = link_receive(link, &kind, &body, err))) {
+    while (alive && kind != REPLY_DONE && (alive = tether_receive(tether, &kind, &body, err))) {
         if (kind == REPLY_REFUSED) {
-            return sound && take_refusal(exits, link, &body, err);
+            return sound && take_refusal(exits, tether, &body, err);
         }
         sound = sound && run_statements(exits, &body, err);
         if (body.failed) {
-            linked = link_garbled(link, err);
+            alive = tether_garbled(tether, err);
         } else if (kind == REPLY_QUERY) {
-            sound = sound && add_rows(exits, &link->order, err);
-            linked = link_send(link, ORDER_ROWS, err);
+            sound = sound && add_rows(exits, &tether->order, err);
+            alive = tether_send(tether, ORDER_ROWS, err);
         }
     }
-    return linked && sound;
+    return alive && sound;
 }
 
 static bool send_bundle(struct exits *exits, struct error *err)
 {
-    struct link *link = exits->filling;
+    struct tether *tether = exits->filling;
 
     exits->filling = NULL;
-    return link == NULL || exchange(exits, link, ORDER_CHANGES, err);
+    return tether == NULL || exchange(exits, tether, ORDER_CHANGES, err);
 }
 
 static void add_row(struct buf *order, const struct plan_load *load, const struct value *row)
@@ -152,16 +152,16 @@ static void add_change(struct buf *order, const struct delivery *delivery, struc
 static bool make_room(struct exits *exits, const struct plan_load *load, struct error *err)
 {
     const struct def_exit *exit = load->target->exit;
-    const struct link *link = exits->filling;
+    const struct tether *tether = exits->filling;
 
-    if (link != NULL && link->exit == exit && link->order.length < EXITS_BUNDLE_BYTES &&
+    if (tether != NULL && tether->exit == exit && tether->order.length < EXITS_BUNDLE_BYTES &&
         exits_is_ready(exits, exit, load)) {
         return true;
     }
     if (!send_bundle(exits, err)) {
         return false;
     }
-    exits->filling = exits_link(exits, exit, load, err);
+    exits->filling = exits_tether(exits, exit, load, err);
     exits->owes_commit[exit->index] = exits->filling != NULL;
     return exits->filling != NULL;
 }
@@ -192,7 +192,7 @@ bool exits_commit(struct exits *exits, struct error *err)
 
     for (size_t i = 0; sound && i < exits->plan->def->exit_count; i++) {
         sound =
-            !exits->owes_commit[i] || exchange(exits, &exits->hosted[i].link, ORDER_COMMIT, err);
+            !exits->owes_commit[i] || exchange(exits, &exits->hosted[i].tether, ORDER_COMMIT, err);
         exits->owes_commit[i] = false;
     }
     return sound && settle(exits, NULL, err);
@@ -206,15 +206,15 @@ void exits_roll_back(struct exits *exits)
     exits->filling = NULL;
     for (size_t i = 0; i < exits->plan->def->exit_count; i++) {
         struct hosted *hosted = &exits->hosted[i];
-        struct link *link = &hosted->link;
+        struct tether *tether = &hosted->tether;
 
         exits->owes_commit[i] = false;
-        if (link->pid != 0 && link->exit->takes_changes) {
-            frame_open(&link->order);
-            if (!exchange(exits, link, ORDER_ROLLBACK, &hosted->failure)) {
+        if (tether->pid != 0 && tether->exit->takes_changes) {
+            frame_open(&tether->order);
+            if (!exchange(exits, tether, ORDER_ROLLBACK, &hosted->failure)) {
                 hosted->failed = true;
                 error_cause(&hosted->failure, CAUSE_EXIT);
-                link_stop(link);
+                tether_stop(tether);
             }
         }
     }

@@ -12,7 +12,8 @@ struct exits *exits_new(const struct plan *plan)
     exits->owes_commit = NEW(bool, plan->def->exit_count);
     exits->pipeline = pipeline_new();
     for (size_t i = 0; i < plan->def->exit_count; i++) {
-        exits->hosted[i].link = (struct link){.config = plan->config, .exit = plan->def->exits[i]};
+        exits->hosted[i].tether =
+            (struct tether){.config = plan->config, .exit = plan->def->exits[i]};
     }
     return exits;
 }
@@ -23,7 +24,7 @@ void exits_free(struct exits *exits)
         return;
     }
     for (size_t i = 0; i < exits->plan->def->exit_count; i++) {
-        link_stop(&exits->hosted[i].link);
+        tether_stop(&exits->hosted[i].tether);
         free(exits->hosted[i].knows_load);
     }
     pipeline_free(exits->pipeline);
@@ -34,9 +35,9 @@ void exits_free(struct exits *exits)
     free(exits);
 }
 
-static bool introduce(struct link *link, const struct plan_load *load, struct error *err)
+static bool introduce(struct tether *tether, const struct plan_load *load, struct error *err)
 {
-    struct buf *order = &link->order;
+    struct buf *order = &tether->order;
 
     buf_add_u32(order, load->index);
     buf_add_string(order, load->source->name.schema);
@@ -50,11 +51,11 @@ static bool introduce(struct link *link, const struct plan_load *load, struct er
         buf_add_string(order, sent != NULL && sent->base.is_array ? "[]" : "");
         buf_add_u8(order, sent == NULL || sent->identity);
     }
-    return link_send(link, ORDER_TABLE, err);
+    return tether_send(tether, ORDER_TABLE, err);
 }
 
-struct link *exits_link(struct exits *exits, const struct def_exit *exit,
-                        const struct plan_load *load, struct error *err)
+struct tether *exits_tether(struct exits *exits, const struct def_exit *exit,
+                            const struct plan_load *load, struct error *err)
 {
     struct hosted *hosted = &exits->hosted[exit->index];
 
@@ -62,18 +63,18 @@ struct link *exits_link(struct exits *exits, const struct def_exit *exit,
         *err = hosted->failure;
         return NULL;
     }
-    if (hosted->link.pid == 0) {
+    if (hosted->tether.pid == 0) {
         free(hosted->knows_load);
         hosted->knows_load = NEW(bool, exits->plan->load_count);
-        if (!link_start(&hosted->link, err)) {
+        if (!tether_start(&hosted->tether, err)) {
             return NULL;
         }
     }
-    if (!hosted->knows_load[load->index] && !introduce(&hosted->link, load, err)) {
+    if (!hosted->knows_load[load->index] && !introduce(&hosted->tether, load, err)) {
         return NULL;
     }
     hosted->knows_load[load->index] = true;
-    return &hosted->link;
+    return &hosted->tether;
 }
 
 bool exits_start(struct exits *exits, const struct plan_load *load, struct error *err)
@@ -81,23 +82,23 @@ bool exits_start(struct exits *exits, const struct plan_load *load, struct error
     for (size_t i = 0; load->converts && i < load->column_count; i++) {
         const struct def_exit *exit = load->columns[i].exit;
 
-        if (exit != NULL && exits_link(exits, exit, load, err) == NULL) {
+        if (exit != NULL && exits_tether(exits, exit, load, err) == NULL) {
             return false;
         }
     }
-    return load->mode != LOAD_EXIT || exits_link(exits, load->target->exit, load, err) != NULL;
+    return load->mode != LOAD_EXIT || exits_tether(exits, load->target->exit, load, err) != NULL;
 }
 
 void exits_check(const struct import_def *def, struct problems *problems)
 {
     for (size_t i = 0; i < def->exit_count; i++) {
-        struct link link = {.config = def->config, .exit = def->exits[i]};
+        struct tether tether = {.config = def->config, .exit = def->exits[i]};
         struct error err;
 
-        if (!link_start(&link, &err)) {
+        if (!tether_start(&tether, &err)) {
             problems_keep(problems, &err);
         }
-        link_stop(&link);
+        tether_stop(&tether);
     }
 }
 

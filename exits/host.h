@@ -1,4 +1,4 @@
-/* The process in which an exit runs: this program, started again by exits/link.c. */
+/* The process in which an exit runs: this program, started again by exits/tether.c. */
 #ifndef EXITS_HOST_H
 #define EXITS_HOST_H
 

@@ -3,10 +3,10 @@
 #define EXITS_PRIVATE_H
 
 #include "exits/exits.h"
-#include "exits/link.h"
+#include "exits/tether.h"
 
 struct hosted {
-    struct link link;
+    struct tether tether;
     bool *knows_load; /* by load; NULL until it has been started */
     bool failed;      /* in a rollback, where that could not be reported */
     struct error failure;
@@ -18,22 +18,22 @@ struct exits {
     struct arena scratch;
 
     struct pipeline *pipeline;
-    struct link *filling; /* the one whose order holds changes; or NULL */
-    bool *owes_commit;    /* by exit */
+    struct tether *filling; /* the one whose order holds changes; or NULL */
+    bool *owes_commit;      /* by exit */
     uint64_t culprit;
     const char **parameters;
 };
 
-/* The link to an exit that runs and knows the load, with an order open. NULL on failure. */
-struct link *exits_link(struct exits *exits, const struct def_exit *exit,
-                        const struct plan_load *load, struct error *err);
+/* The tether to an exit that runs and knows the load, with an order open. NULL on failure. */
+struct tether *exits_tether(struct exits *exits, const struct def_exit *exit,
+                            const struct plan_load *load, struct error *err);
 
 static inline bool exits_is_ready(const struct exits *exits, const struct def_exit *exit,
                                   const struct plan_load *load)
 {
     const struct hosted *hosted = &exits->hosted[exit->index];
 
-    return hosted->link.pid != 0 && hosted->knows_load[load->index];
+    return hosted->tether.pid != 0 && hosted->knows_load[load->index];
 }
 
 #endif

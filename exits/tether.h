@@ -1,10 +1,10 @@
 /*
  * The near end of the socket to one exit's host.
  *
- * A failure here is the exit's as a whole, and no change's. It leaves the link stopped.
+ * A failure here is the exit's as a whole, and no change's. It leaves the tether stopped.
  */
-#ifndef EXITS_LINK_H
-#define EXITS_LINK_H
+#ifndef EXITS_TETHER_H
+#define EXITS_TETHER_H
 
 #include <sys/types.h>
 
@@ -12,7 +12,7 @@
 #include "exits/protocol.h"
 
 /* Fill in the first two, and zero the rest. */
-struct link {
+struct tether {
     const struct source_config *config;
     const struct def_exit *exit;
     pid_t pid; /* 0 while it is stopped */
@@ -22,18 +22,19 @@ struct link {
 };
 
 /* Starts the host, and has the exit begin. The host dies with the calling thread. */
-bool link_start(struct link *link, struct error *err);
+bool tether_start(struct tether *tether, struct error *err);
 
 /* Lets the exit end. Harmless to repeat. */
-void link_stop(struct link *link);
+void tether_stop(struct tether *tether);
 
-/* Sends link->order, and opens the next. */
-bool link_send(struct link *link, enum frame_kind kind, struct error *err);
+/* Sends tether->order, and opens the next. */
+bool tether_send(struct tether *tether, enum frame_kind kind, struct error *err);
 
 /* The body lasts until the next call. */
-bool link_receive(struct link *link, enum frame_kind *kind, struct scan *body, struct error *err);
+bool tether_receive(struct tether *tether, enum frame_kind *kind, struct scan *body,
+                    struct error *err);
 
 /* For a reply that makes no sense. Returns false. */
-bool link_garbled(struct link *link, struct error *err);
+bool tether_garbled(struct tether *tether, struct error *err);
 
 #endif
