@@ -31,7 +31,7 @@ struct stream {
     enum sink_form form;
     struct sink *sinks;  /* by endpoint */
     struct sink *direct; /* the one that takes the bytes as they come; or NULL */
-    struct feed *feed;
+    struct exit_feed *feed;
     struct value *row;
     struct arena line_arena;
     struct arena row_arena;
@@ -109,7 +109,7 @@ static bool close_sinks(struct stream *stream, bool succeeded, struct error *err
 {
     struct error later;
 
-    succeeded = succeeded && feed_flush(stream->feed, err);
+    succeeded = succeeded && exit_feed_flush(stream->feed, err);
     for (size_t i = 0; i < stream->round->config->endpoint_count; i++) {
         struct sink *sink = &stream->sinks[i];
 
@@ -211,7 +211,7 @@ static bool map_row(void *context, const struct change *change, struct error *er
 static bool map_line(struct stream *stream, struct slice line, struct error *err)
 {
     arena_reset(&stream->line_arena);
-    return split_line(stream, line, err) && feed_add(stream->feed, stream->row, err);
+    return split_line(stream, line, err) && exit_feed_add(stream->feed, stream->row, err);
 }
 
 bool rows_are_to_blame(const struct error *err)
@@ -282,7 +282,7 @@ static bool sift_some(struct stream *stream, struct slice lines, size_t *length,
         if (!passed && !rows_are_to_blame(err)) {
             return false;
         }
-        feed_roll_back(stream->feed);
+        exit_feed_roll_back(stream->feed);
         if (!run_on_targets(stream, "ROLLBACK TO trial; RELEASE trial", &ended)) {
             *err = ended;
             return false;
@@ -358,20 +358,20 @@ bool rows_stream(const struct round *round, struct links *links, struct shipment
         .row = NEW(struct value, shipment.load->source->column_count),
     };
 
-    stream.feed =
-        feed_new(&(struct feed_terms){round->plan, stream.load, stream.load->source->column_count,
-                                      map_row, &stream, links->targets[0], stream.times});
+    stream.feed = exit_feed_new(
+        &(struct exit_feed_terms){round->plan, stream.load, stream.load->source->column_count,
+                                  map_row, &stream, links->targets[0], stream.times});
     choose_form(&stream);
 
-    bool succeeded = feed_begin(stream.feed, err) &&
+    bool succeeded = exit_feed_begin(stream.feed, err) &&
                      (shipment.discards != NULL || open_sinks(&stream, err)) &&
                      open_source(&stream, err) && pump(&stream, err);
 
     succeeded = close_sinks(&stream, succeeded, err);
     if (!succeeded) {
-        feed_roll_back(stream.feed);
+        exit_feed_roll_back(stream.feed);
     }
-    feed_free(stream.feed);
+    exit_feed_free(stream.feed);
     arena_free(&stream.line_arena);
     arena_free(&stream.row_arena);
     buf_free(&stream.bundle);

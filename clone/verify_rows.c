@@ -39,7 +39,7 @@ struct staging {
     struct plan_target table;
     struct plan_load load; /* the comparison's, redirected to that table */
     struct sink *sinks;    /* by endpoint */
-    struct feed *feed;
+    struct exit_feed *feed;
     struct value *row;
     struct value *mapped;
     struct arena row_arena;
@@ -200,7 +200,7 @@ static bool take_row(struct staging *staging, const PGresult *result, struct err
                               ? (struct value){NULL, VALUE_NULL}
                               : (struct value){PQgetvalue(result, 0, i), PQgetlength(result, 0, i)};
     }
-    return feed_add(staging->feed, staging->row, err);
+    return exit_feed_add(staging->feed, staging->row, err);
 }
 
 static bool stage_rows(struct staging *staging, struct error *err)
@@ -215,7 +215,7 @@ static bool stage_rows(struct staging *staging, struct error *err)
                     : PQresultStatus(result) == PGRES_TUPLES_OK || pg_fail(pg, result, err);
         PQclear(result);
     }
-    return sound && feed_flush(staging->feed, err);
+    return sound && exit_feed_flush(staging->feed, err);
 }
 
 static void keep_differences(struct comparison *comparison, const PGresult *list)
@@ -269,14 +269,14 @@ bool comparison_rows(struct comparison *comparison, struct error *err)
         .row = ARENA_NEW(&comparison->arena, struct value, load->source->column_count + 1),
         .mapped = ARENA_NEW(&comparison->arena, struct value, load->column_count + 1),
     };
-    struct feed_terms terms = {.plan = comparison->plan,
-                               .load = load,
-                               .width = load->source->column_count + 1,
-                               .take = stage_row,
-                               .context = &staging};
+    struct exit_feed_terms terms = {.plan = comparison->plan,
+                                    .load = load,
+                                    .width = load->source->column_count + 1,
+                                    .take = stage_row,
+                                    .context = &staging};
     bool sound = start_source(comparison, err);
 
-    staging.feed = feed_new(&terms);
+    staging.feed = exit_feed_new(&terms);
     redirect_load(&staging);
     for (size_t i = 0; sound && i < endpoint_count; i++) {
         sound = !load_reaches(comparison->plan, load, i) || open_database(&staging, i, err);
@@ -286,7 +286,7 @@ bool comparison_rows(struct comparison *comparison, struct error *err)
         sound = sound && (sink->pg == NULL || finish_database(&staging, sink, err));
         sink_free(sink);
     }
-    feed_free(staging.feed);
+    exit_feed_free(staging.feed);
     arena_free(&staging.row_arena);
     return sound;
 }

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-struct feed {
-    struct feed_terms terms;
+struct exit_feed {
+    struct exit_feed_terms terms;
     struct exits *exits; /* NULL if the load has none */
     struct conversion *rows;
     size_t count;
@@ -12,9 +12,9 @@ struct feed {
     struct arena arena;
 };
 
-struct feed *feed_new(const struct feed_terms *terms)
+struct exit_feed *exit_feed_new(const struct exit_feed_terms *terms)
 {
-    struct feed *feed = NEW(struct feed, 1);
+    struct exit_feed *feed = NEW(struct exit_feed, 1);
 
     feed->terms = *terms;
     if (exits_concern(terms->load)) {
@@ -24,14 +24,14 @@ struct feed *feed_new(const struct feed_terms *terms)
     return feed;
 }
 
-void feed_free(struct feed *feed)
+void exit_feed_free(struct exit_feed *feed)
 {
     exits_free(feed->exits);
     arena_free(&feed->arena);
     free(feed);
 }
 
-static bool deliver(struct feed *feed, const struct change *change, struct error *err)
+static bool deliver(struct exit_feed *feed, const struct change *change, struct error *err)
 {
     struct delivery delivery = {
         .load = feed->terms.load, .change = change, .times = feed->terms.times};
@@ -39,7 +39,7 @@ static bool deliver(struct feed *feed, const struct change *change, struct error
     return exits_deliver(feed->exits, &delivery, err);
 }
 
-bool feed_begin(struct feed *feed, struct error *err)
+bool exit_feed_begin(struct exit_feed *feed, struct error *err)
 {
     const struct plan_load *load = feed->terms.load;
 
@@ -49,7 +49,7 @@ bool feed_begin(struct feed *feed, struct error *err)
                                      exits_commit(feed->exits, err))));
 }
 
-static void forget_rows(struct feed *feed)
+static void forget_rows(struct exit_feed *feed)
 {
     feed->rows = NULL;
     feed->count = 0;
@@ -57,9 +57,9 @@ static void forget_rows(struct feed *feed)
     arena_reset(&feed->arena);
 }
 
-static bool pass_rows(struct feed *feed, struct error *err)
+static bool pass_rows(struct exit_feed *feed, struct error *err)
 {
-    const struct feed_terms *terms = &feed->terms;
+    const struct exit_feed_terms *terms = &feed->terms;
     bool sound = true;
 
     for (size_t i = 0; i < feed->count; i++) {
@@ -77,7 +77,7 @@ static bool pass_rows(struct feed *feed, struct error *err)
     return sound && exits_commit(feed->exits, err);
 }
 
-bool feed_flush(struct feed *feed, struct error *err)
+bool exit_feed_flush(struct exit_feed *feed, struct error *err)
 {
     bool sound = feed->count == 0 ||
                  (exits_convert(feed->exits, feed->rows, feed->count, &feed->arena, err) &&
@@ -87,9 +87,9 @@ bool feed_flush(struct feed *feed, struct error *err)
     return sound;
 }
 
-bool feed_add(struct feed *feed, const struct value *row, struct error *err)
+bool exit_feed_add(struct exit_feed *feed, const struct value *row, struct error *err)
 {
-    const struct feed_terms *terms = &feed->terms;
+    const struct exit_feed_terms *terms = &feed->terms;
 
     if (feed->exits == NULL) {
         return terms->take(terms->context, &(struct change){.kind = RECORD_INSERT, .new_row = row},
@@ -107,10 +107,10 @@ bool feed_add(struct feed *feed, const struct value *row, struct error *err)
     feed->bytes += sizeof(struct conversion) + terms->width * sizeof(*copy);
     *ARENA_PUSH(&feed->arena, feed->rows, feed->count) =
         (struct conversion){.load = terms->load, .row = copy};
-    return feed->bytes < (size_t)4 * EXITS_BUNDLE_BYTES || feed_flush(feed, err);
+    return feed->bytes < (size_t)4 * EXITS_BUNDLE_BYTES || exit_feed_flush(feed, err);
 }
 
-void feed_roll_back(struct feed *feed)
+void exit_feed_roll_back(struct exit_feed *feed)
 {
     forget_rows(feed);
     if (feed->exits != NULL) {

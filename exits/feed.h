@@ -5,13 +5,13 @@
 #include "exits/exits.h"
 
 /* Gets each row as an insert that is fit for plan_map. */
-typedef bool feed_taker(void *context, const struct change *insert, struct error *err);
+typedef bool exit_feed_taker(void *context, const struct change *insert, struct error *err);
 
-struct feed_terms {
+struct exit_feed_terms {
     const struct plan *plan;
     const struct plan_load *load;
     size_t width; /* the values in a row: the source's columns, and any that are to pass along */
-    feed_taker *take;
+    exit_feed_taker *take;
     void *context;
 
     /* For a row exit, which gets the rows in place of the taker. */
@@ -19,20 +19,20 @@ struct feed_terms {
     struct map_times times;
 };
 
-struct feed;
+struct exit_feed;
 
 /* For any load: without exits, each row goes straight to the taker. */
-struct feed *feed_new(const struct feed_terms *terms);
-void feed_free(struct feed *feed);
+struct exit_feed *exit_feed_new(const struct exit_feed_terms *terms);
+void exit_feed_free(struct exit_feed *feed);
 
 /* Starts the exits, and tells a row exit that the rows to come replace all it has had. */
-bool feed_begin(struct feed *feed, struct error *err);
+bool exit_feed_begin(struct exit_feed *feed, struct error *err);
 
-/* A row may be held back until feed_flush. */
-bool feed_add(struct feed *feed, const struct value *row, struct error *err);
-bool feed_flush(struct feed *feed, struct error *err);
+/* A row may be held back until exit_feed_flush. */
+bool exit_feed_add(struct exit_feed *feed, const struct value *row, struct error *err);
+bool exit_feed_flush(struct exit_feed *feed, struct error *err);
 
 /* Call when rows are undone, and after any failure. */
-void feed_roll_back(struct feed *feed);
+void exit_feed_roll_back(struct exit_feed *feed);
 
 #endif
