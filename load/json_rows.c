@@ -152,8 +152,10 @@ bool json_set(struct json_input *in, enum row_age age, const struct load_column 
 bool json_change(struct json_input *in, const struct json_table *table, enum record_kind kind,
                  bool has_old_row, struct error *err)
 {
-    struct change change = {kind, has_old_row || kind == RECORD_DELETE ? in->rows[ROW_OLD] : NULL,
-                            kind != RECORD_DELETE ? in->rows[ROW_NEW] : NULL};
+    struct change change = {.kind = kind,
+                            .old_row =
+                                has_old_row || kind == RECORD_DELETE ? in->rows[ROW_OLD] : NULL,
+                            .new_row = kind != RECORD_DELETE ? in->rows[ROW_NEW] : NULL};
     bool ok = load_change(in->load, table->table, &change, err);
 
     for (size_t i = 0; i < table->table->column_count; i++) {
