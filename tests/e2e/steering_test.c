@@ -61,6 +61,25 @@ static void import_pauses_short_of_a_mistake(void)
     replica_converge(replica);
 }
 
+static void a_sync_group_pauses_at_its_last_event_before_the_point(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id serial PRIMARY KEY, note text)");
+    replica_init(replica, "--set import.sync_group=g --set events.sync=9");
+    replica_do(replica, "start");
+    replica_await_status(replica, STATE, "running");
+    replica_do(replica, "import pause");
+    db_run(replica->source, "INSERT INTO t (note) VALUES ('a')");
+    replica_do(replica, "event 9");
+    db_run(replica->source, "INSERT INTO t (note) VALUES ('b')");
+    pause_here(replica, "SELECT pg_current_wal_lsn()");
+    replica_do(replica, "event 9");
+    replica_do(replica, "import resume");
+    replica_await_status(replica, STATE, "paused");
+    ASSERT_TEXT(rows(replica), "(1,a)");
+}
+
 static void a_point_must_be_unambiguous(void)
 {
     static const char *const wrong[] = {
@@ -157,7 +176,9 @@ static void too_many_lanes_for_the_target_are_told(void)
                     "import needs 257 connections to the target");
 }
 
-TEST_SUITE(TEST(import_pauses_short_of_a_mistake), TEST(a_point_must_be_unambiguous),
-           TEST(resume_runs_import_out_of_schedule), TEST(the_batch_period_goes_by_commit_times),
+TEST_SUITE(TEST(import_pauses_short_of_a_mistake),
+           TEST(a_sync_group_pauses_at_its_last_event_before_the_point),
+           TEST(a_point_must_be_unambiguous), TEST(resume_runs_import_out_of_schedule),
+           TEST(the_batch_period_goes_by_commit_times),
            TEST(an_ignored_table_stands_still_until_it_is_cloned),
            TEST(too_many_lanes_for_the_target_are_told))
