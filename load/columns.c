@@ -59,6 +59,14 @@ struct binding {
     bool overflowed;
 };
 
+static void note_filler(struct binding *binding, const struct catalog_column *target,
+                        struct column *column)
+{
+    if (target != NULL && binding->destination == binding->table->destinations) {
+        binding->table->by_target[target->index] = column;
+    }
+}
+
 static struct column *bind(struct binding *binding, const char *name,
                            const struct catalog_column *target, bool required)
 {
@@ -69,9 +77,7 @@ static struct column *bind(struct binding *binding, const char *name,
         return NULL;
     }
     column->required |= required;
-    if (target != NULL && binding->destination == binding->table->destinations) {
-        binding->table->by_target[target->index] = column;
-    }
+    note_filler(binding, target, column);
     return column;
 }
 
@@ -91,14 +97,25 @@ static void bind_namesakes(struct binding *binding)
     }
 }
 
-static bool is_constant(const struct def_format *format, const char *name)
+static struct def_field field_named(const struct def_format *format, const char *name)
 {
     for (size_t i = 0; format != NULL && i < format->field_count; i++) {
         if (strcmp(format->fields[i].name.text, name) == 0) {
-            return format->fields[i].kind != FIELD_COLUMN;
+            return format->fields[i];
         }
     }
-    return false;
+    return (struct def_field){.kind = FIELD_COLUMN};
+}
+
+/* For a value that a filter or an exit reads, whatever becomes of it then. */
+static struct column *bind_as_text(struct binding *binding, const char *name)
+{
+    struct column *column = bind(binding, name, NULL, true);
+
+    if (column != NULL && column->target == NULL) {
+        fit_prepare(column);
+    }
+    return column;
 }
 
 /* "renamed" is from "as", and may be NULL. */
@@ -116,8 +133,15 @@ static void bind_field(struct binding *binding, size_t position, const char *nam
     if (column == NULL && renamed == NULL && position < target->column_count) {
         column = target->columns[position];
     }
-    if (!is_constant(statement->format, name)) {
+    struct def_field field = field_named(statement->format, name);
+
+    if (field.kind != FIELD_COLUMN) {
+        return;
+    }
+    if (field.exit == NULL && statement->exit == NULL) {
         (void)bind(binding, name, column, true);
+    } else {
+        note_filler(binding, column, bind_as_text(binding, name));
     }
 }
 
@@ -137,11 +161,7 @@ static void bind_statement(struct binding *binding)
         }
     }
     for (size_t i = 0; i < statement->filter.count; i++) {
-        struct column *column = bind(binding, statement->filter.items[i].column.text, NULL, true);
-
-        if (column != NULL && column->target == NULL) {
-            fit_prepare(column);
-        }
+        (void)bind_as_text(binding, statement->filter.items[i].column.text);
     }
 }
 
@@ -160,8 +180,10 @@ bool columns_bind(struct load *load, struct table *table, struct error *err)
         const struct def_load *statement = table->destinations[i].statement;
 
         binding.destination = &table->destinations[i];
-        if (takes_all(statement) && statement != NULL && statement->column_count > 0) {
-            error_set(err, ERROR_USAGE, "a file's columns have no order that a list could follow");
+        if (takes_all(statement) && statement != NULL &&
+            (statement->column_count > 0 || statement->exit != NULL)) {
+            error_set(err, ERROR_USAGE,
+                      "a file's columns have no order that a list or an exit could follow");
             error_hint(err, "Name the fields in place of *.");
             return import_def_locate(load->def, statement->at, err);
         }

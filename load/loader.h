@@ -96,7 +96,7 @@ struct table {
 
     size_t destination_count;
     struct destination *destinations;
-    bool wants_old_rows; /* whole, for a filter or a history table */
+    bool wants_old_rows; /* whole, for a filter, a history table or a row exit */
 
     struct column **columns;
     struct lookup column_by_input_name;

@@ -153,19 +153,37 @@ static bool add_destination(struct load *load, struct table *table,
     return true;
 }
 
+/* A row exit is like a table without columns or keys. */
+static void add_exit(struct load *load, struct table *table, const struct def_load *statement)
+{
+    static const struct catalog_table none;
+
+    *ARENA_PUSH(&load->arena, table->destinations, table->destination_count) =
+        (struct destination){statement, &none};
+    table->wants_old_rows = true;
+}
+
+/* Exits come last, because the first destination gives the key. */
 bool tables_describe(struct load *load, struct table *table, struct error *err)
 {
-    const struct def_load *statement =
+    const struct def_load *first =
         lookup_find(&load->def->load_by_source, table->name.schema, table->name.name);
+    const struct def_load *statement = first;
 
     table->destinations = NULL;
     table->destination_count = 0;
     do {
-        if (!add_destination(load, table, statement, err)) {
+        if ((statement == NULL || statement->exit == NULL) &&
+            !add_destination(load, table, statement, err)) {
             return false;
         }
         statement = statement != NULL ? statement->next : NULL;
     } while (statement != NULL);
+    for (statement = first; statement != NULL; statement = statement->next) {
+        if (statement->exit != NULL) {
+            add_exit(load, table, statement);
+        }
+    }
     return columns_bind(load, table, err);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tests/support/definitions.h"
+#include "tests/support/loading.h"
 #include "tests/support/test.h"
 
 #define SEEN_SQL "SELECT what FROM seen ORDER BY n"
@@ -21,14 +22,19 @@ static void install(const struct replica *replica, const char *folder, const cha
     REQUIRE(symlink(fixture_printf("%s/%s/%s", build, folder, name), path_in(replica, name)) == 0);
 }
 
-static void init(struct replica *replica, const char *options, const char *definition)
+static void define(struct replica *replica, const char *definition)
 {
-    replica_init(replica, options);
     install(replica, "examples/exits", "mask.so");
     install(replica, "examples/exits", "total.so");
     install(replica, "tests/e2e/exits", "probe.so");
     install(replica, "tests/e2e/exits", "future.so");
     definitions_write(replica, definition);
+}
+
+static void init(struct replica *replica, const char *options, const char *definition)
+{
+    replica_init(replica, options);
+    define(replica, definition);
 }
 
 static void start(struct replica *replica)
@@ -49,7 +55,8 @@ static void go_on(struct replica *replica, const char *command)
     replica_do(replica, "wait");
 }
 
-/* The target logs every statement with its parameters, and its triggers see what COPY brings. */
+/* The target logs every statement with its parameters, and a constraint watches what COPY brings.
+ */
 static void masked_values_never_reach_the_target(void)
 {
     struct cluster *logging = cluster_create(NULL, "log_statement = all");
@@ -312,6 +319,27 @@ static void broken_exits_stop_import(void)
     }
 }
 
+/* The input's value need not fit the column that its exit's result fills. */
+static void files_go_through_exits(void)
+{
+    struct replica *replica = loading_create("CREATE TABLE seen (n int, what text);"
+                                             "CREATE TABLE t (id int PRIMARY KEY, s varchar(4))",
+                                             "");
+
+    define(replica, "format t name id name s by 'probe.so'\n"
+                    "load id, s from t by 'probe.so' load * from t to t");
+    loading_do(replica, "wal2json",
+               "{\"change\":[{\"kind\":\"insert\",\"schema\":\"public\",\"table\":\"t\","
+               "\"columnnames\":[\"id\",\"s\"],\"columnvalues\":[1,\"rather long\"]},"
+               "{\"kind\":\"update\",\"schema\":\"public\",\"table\":\"t\","
+               "\"columnnames\":[\"id\",\"s\"],\"columnvalues\":[2,\"longer still\"],"
+               "\"oldkeys\":{\"keynames\":[\"id\"],\"keyvalues\":[1]}}]}\n");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, "TABLE t"), "2|text");
+    ASSERT_TEXT(db_text(replica->target, SEEN_SQL), "ins t -:- 1:text\nupd t 1:? 2:text");
+}
+
 TEST_SUITE(TEST(masked_values_never_reach_the_target), TEST(ways_around_a_mask_are_refused),
            TEST(totals_count_each_row_once), TEST(every_change_arrives_in_order),
-           TEST(refused_changes_can_be_skipped), TEST(broken_exits_stop_import))
+           TEST(refused_changes_can_be_skipped), TEST(broken_exits_stop_import),
+           TEST(files_go_through_exits))
