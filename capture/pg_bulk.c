@@ -1,10 +1,13 @@
 /*
  * The bulk gear: pulls the backlog in chunks, which spares the source a system call per message.
  *
- * A chunk is peeked, made durable, and only then consumed by advancing the slot. The source builds
- * it whole, in temporary files, before it sends any; and both the peek and the advance read the WAL
- * again from the slot's restart position. So the first chunk is small, to give import something to
- * do, and the later ones grow.
+ * A chunk is peeked, made durable, and only then acknowledged. The source builds it whole, in
+ * temporary files, before it sends any; and each peek reads the WAL again from the slot's restart
+ * position. Import has nothing to do while the first chunk is built, and the source nothing while
+ * the last is imported. So those two are small, and the ones between are large.
+ *
+ * Each chunk has a connection of its own, since a walsender can stream, and so acknowledge, only
+ * once.
  */
 #include "capture/pg_capture.h"
 
@@ -17,7 +20,7 @@
 
 /* All in bytes of WAL. */
 #define MIN_BACKLOG (8 * MEGABYTE) /* less than this is streamed */
-#define FIRST_CHUNK (16 * MEGABYTE)
+#define FIRST_CHUNK (8 * MEGABYTE)
 #define MAX_CHUNK (256 * MEGABYTE)
 #define MAX_SPAN (1024 * MEGABYTE) /* from the restart position to a chunk's end */
 
@@ -26,7 +29,7 @@ enum {
     MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
     MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
     BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */
-    LARGE_MESSAGE_BYTES = 2048, /* storing such a message costs more than a system call */
+    LARGE_MESSAGE_BYTES = 1024, /* storing such a message costs more than a system call */
     LARGE_MESSAGES_BARRED_MS = 30 * 1000,
     MESSAGES_PER_READ = 16384,
 
@@ -42,19 +45,6 @@ static const char limit_temporary_files[] =
     "SELECT set_config('temp_file_limit', '2GB', false)"
     " FROM pg_settings WHERE name = 'temp_file_limit' AND setting = '-1'";
 
-/* In earlier releases, advancing a slot could free catalog rows that decoding still needed. */
-static bool advances_safely(int version)
-{
-    static const int first_safe[] = {140018, 150013, 160009, 170005};
-
-    for (size_t i = 0; i < COUNT_OF(first_safe); i++) {
-        if (version / 10000 == first_safe[i] / 10000) {
-            return version >= first_safe[i];
-        }
-    }
-    return true;
-}
-
 bool pg_bulk_pays(const struct pg_capture *capture)
 {
     const struct pg_slot *slot = &capture->slot;
@@ -63,21 +53,22 @@ bool pg_bulk_pays(const struct pg_capture *capture)
     uint64_t reread = from - MIN(slot->restart, from);
 
     return backlog >= MIN_BACKLOG && reread <= backlog * MAX_REREAD_RATIO &&
-           reread + MAX_CHUNK <= MAX_SPAN && clock_steady_ms() >= capture->bulk.barred_until_ms &&
-           advances_safely(PQserverVersion(pg_raw(capture->catalog)));
+           reread + MAX_CHUNK <= MAX_SPAN && clock_steady_ms() >= capture->bulk.barred_until_ms;
 }
 
 static source_pos choose_chunk_end(struct pg_capture *capture)
 {
     const struct pg_slot *slot = &capture->slot;
     uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
-    uint64_t size = MIN(MAX(capture->bulk.chunk_bytes, reread), MAX_CHUNK);
+    uint64_t size = MIN(MAX(capture->bulk.chunk_bytes, MAX(reread, FIRST_CHUNK)), MAX_CHUNK);
     uint64_t backlog = slot->source_end - slot->confirmed;
+    uint64_t least_rest = MAX(reread / 4, MIN_BACKLOG); /* that is worth a pass of its own */
+    bool in_large_transaction = capture->bulk.chunk_bytes != 0 && capture->bulk.messages == 0;
 
     capture->bulk.chunk_bytes = size * CHUNK_GROWTH;
-
-    /* A small remainder would cost a whole pass of its own. */
-    return backlog <= MIN(size * 2, MAX_CHUNK) ? slot->source_end : slot->confirmed + size;
+    size = in_large_transaction ? MIN(backlog, MAX_CHUNK) : MIN(size, backlog / 5 * 3);
+    return backlog - size < least_rest && backlog <= MAX_CHUNK ? slot->source_end
+                                                               : slot->confirmed + size;
 }
 
 static bool ask_for_chunk(struct pg_capture *capture, struct error *err)
@@ -109,13 +100,9 @@ bool pg_bulk_start(struct pg_capture *capture, struct error *err)
 {
     struct error ignored;
 
-    if (!pg_capture_open_feed(capture, false, err)) {
-        return false;
-    }
     /* Neither is essential, and a lost connection shows in the next step. */
     (void)pg_run(capture->feed, prepare_session, PG_NO_PARAMS, &ignored);
     (void)pg_run(capture->feed, limit_temporary_files, PG_NO_PARAMS, &ignored);
-    capture->bulk.chunk_bytes = FIRST_CHUNK;
     return ask_for_chunk(capture, err);
 }
 
@@ -174,9 +161,6 @@ static bool end_chunk(struct pg_capture *capture, struct error *err)
     if (bulk->messages < MAX_CHUNK_MESSAGES && !pg_intake_reach(capture, bulk->chunk_end, err)) {
         return false;
     }
-    if (bulk->messages == 0) {
-        bulk->chunk_bytes = MAX_CHUNK; /* probably within a large transaction */
-    }
     if (bulk->message_bytes > (uint64_t)bulk->messages * LARGE_MESSAGE_BYTES) {
         bulk->barred_until_ms = clock_steady_ms() + LARGE_MESSAGES_BARRED_MS;
     }
@@ -210,35 +194,27 @@ static enum capture_read read_rows(struct pg_capture *capture, struct error *err
     return CAPTURE_MORE;
 }
 
-bool pg_bulk_advance_slot(struct pg_capture *capture, struct error *err)
+static bool acknowledge(struct pg_capture *capture, struct error *err)
 {
-    source_pos position = pg_intake_confirmable(capture);
-
-    if (position > capture->slot.confirmed &&
-        !pg_run(capture->catalog, "SELECT pg_replication_slot_advance($1, $2)",
-                PG_PARAMS(capture->source->slot, pg_lsn_text(position).text), err)) {
-        return pg_capture_explain(capture, err);
-    }
-    return pg_capture_check_slot(capture, err);
+    return pg_intake_confirmable(capture) <= capture->slot.confirmed ||
+           (pg_watch_publication(capture, err) && pg_stream_acknowledge(capture, err));
 }
 
-static bool next_chunk(struct pg_capture *capture, struct error *err)
+/* While the source is building a chunk it holds the slot, and nothing has arrived. */
+bool pg_bulk_settle(struct pg_capture *capture, struct error *err)
 {
-    if (!pg_watch_publication(capture, err) || !pg_bulk_advance_slot(capture, err)) {
-        return false;
-    }
-    capture->shifting = !pg_bulk_pays(capture);
-    if (capture->shifting) {
+    if (capture->bulk.phase < BULK_COPYING || capture->shifting) {
         return true;
     }
-    pg_intake_start(capture);
-    return ask_for_chunk(capture, err);
+    return (capture->bulk.phase == BULK_COPIED || pg_capture_open_feed(capture, err)) &&
+           acknowledge(capture, err);
 }
 
 static enum capture_read read_phase(struct pg_capture *capture, struct error *err)
 {
     if (capture->bulk.phase == BULK_COPIED) {
-        return next_chunk(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
+        capture->shifting = true;
+        return acknowledge(capture, err) ? CAPTURE_DRY : CAPTURE_FAILED;
     }
     return capture->bulk.phase == BULK_ASKED ? await_chunk(capture, err) : read_rows(capture, err);
 }
@@ -249,7 +225,7 @@ static bool was_refused(const struct pg_capture *capture, const struct error *er
 {
     bool is_limit = strncmp(err->sqlstate, "53", 2) == 0 || error_is_sqlstate(err, "57014");
 
-    return capture->bulk.phase != BULK_COPYING && err->sqlstate[0] != '\0' &&
+    return capture->bulk.phase < BULK_COPYING && err->sqlstate[0] != '\0' &&
            (is_limit || err->kind == ERROR_OPERATOR);
 }
 

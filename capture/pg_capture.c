@@ -1,8 +1,8 @@
 /*
  * The adapter for PostgreSQL: its connections, and the choice of gear.
  *
- * A change of gear is a fresh start from the queue's durable end, with every check that a new
- * connection gets. So neither gear depends on where the other left off.
+ * A change of gear, or a new chunk, is a fresh start from the queue's durable end, with every check
+ * that a new connection gets. So neither gear depends on where the other left off.
  */
 #include "capture/pg_capture.h"
 
@@ -75,10 +75,10 @@ static void hear_notice(void *context, const PGresult *notice)
     }
 }
 
-bool pg_capture_open_feed(struct pg_capture *capture, bool replication, struct error *err)
+bool pg_capture_open_feed(struct pg_capture *capture, struct error *err)
 {
     pg_close(capture->feed);
-    capture->feed = connect_source(capture, replication, err);
+    capture->feed = connect_source(capture, true, err);
     if (capture->feed == NULL) {
         return false;
     }
@@ -241,7 +241,7 @@ static bool start_gear(struct pg_capture *capture, struct error *err)
     const struct queue_extent *extent = queue_writer_extent(capture->writer);
     bool was_in_bulk = capture->in_bulk;
 
-    if (!pg_capture_open_feed(capture, true, err) || !check_source(capture, err)) {
+    if (!pg_capture_open_feed(capture, err) || !check_source(capture, err)) {
         return false;
     }
     if (capture->timeline != extent->history) {
@@ -258,6 +258,7 @@ static bool start_gear(struct pg_capture *capture, struct error *err)
     show_slot(capture, &capture->slot);
     if (capture->in_bulk != was_in_bulk) {
         log_info("changing to the %s gear", capture->in_bulk ? "bulk" : "streaming");
+        capture->bulk.chunk_bytes = 0;
     }
     pg_intake_start(capture);
     return capture->in_bulk ? pg_bulk_start(capture, err) : pg_stream_start(capture, err);
@@ -327,11 +328,7 @@ static bool settle(void *state, struct error *err)
 {
     struct pg_capture *capture = state;
 
-    if (!capture->in_bulk) {
-        return pg_stream_confirm(capture, err);
-    }
-    /* While the source is building a chunk it holds the slot, and nothing has arrived. */
-    return capture->bulk.phase < BULK_COPYING || pg_bulk_advance_slot(capture, err);
+    return capture->in_bulk ? pg_bulk_settle(capture, err) : pg_stream_confirm(capture, err);
 }
 
 static void release(void *state)

@@ -36,7 +36,7 @@ enum bulk_phase {
 struct pg_bulk {
     enum bulk_phase phase;
     source_pos chunk_end;
-    uint64_t chunk_bytes; /* of WAL, for the next chunk */
+    uint64_t chunk_bytes; /* of WAL, for the next chunk; 0 for the first */
     uint64_t messages;
     uint64_t message_bytes;
     int64_t barred_until_ms;
@@ -55,13 +55,13 @@ struct pg_capture {
     /* While connected. */
     struct queue_writer *writer;
     struct pg *catalog; /* for checks and definitions; always free for a query */
-    struct pg *feed;    /* brings the changes: a walsender, or a backend in the bulk gear */
+    struct pg *feed;    /* brings the changes: a walsender, in either gear */
     char server[48];    /* when the server started, which tells the hosts of a list apart */
     uint32_t timeline;
     struct pg_slot slot;      /* as last seen */
     bool publication_skipped; /* the source has warned that it decoded without it */
     bool in_bulk;
-    bool shifting; /* the other gear takes over once all that was received is durable */
+    bool shifting; /* the gear is chosen anew once all that was received is durable */
     bool heard;    /* a message has come since heard_at_ms */
     bool pinged;   /* and none has come since the ping */
     int64_t heard_at_ms;
@@ -75,7 +75,7 @@ struct pg_capture {
 /* pg_capture.c */
 
 /* Replaces the feed by a new connection to the same server. */
-bool pg_capture_open_feed(struct pg_capture *capture, bool replication, struct error *err);
+bool pg_capture_open_feed(struct pg_capture *capture, struct error *err);
 
 /* Refreshes capture->slot, and checks it. */
 bool pg_capture_check_slot(struct pg_capture *capture, struct error *err);
@@ -145,11 +145,15 @@ enum capture_read pg_stream_read(struct pg_capture *capture, struct error *err);
 int64_t pg_stream_due_at_ms(const struct pg_capture *capture);
 bool pg_stream_confirm(struct pg_capture *capture, struct error *err);
 
-/* By capture->slot: the backlog is worth pulling in bulk, and that is safe. */
+/* Moves the slot as far as it may go, over a feed that has not streamed yet and never will again.
+ */
+bool pg_stream_acknowledge(struct pg_capture *capture, struct error *err);
+
+/* By capture->slot: the backlog is worth pulling in bulk. */
 bool pg_bulk_pays(const struct pg_capture *capture);
 bool pg_bulk_start(struct pg_capture *capture, struct error *err);
 enum capture_read pg_bulk_read(struct pg_capture *capture, struct error *err);
 int64_t pg_bulk_due_at_ms(const struct pg_capture *capture);
-bool pg_bulk_advance_slot(struct pg_capture *capture, struct error *err);
+bool pg_bulk_settle(struct pg_capture *capture, struct error *err);
 
 #endif

@@ -25,7 +25,7 @@ enum {
     SHIFT_INTERVAL_MS = 2000,
 };
 
-bool pg_stream_start(struct pg_capture *capture, struct error *err)
+static bool start_at(struct pg_capture *capture, source_pos start, struct error *err)
 {
     struct arena arena = {0};
     const char *slot = sql_name(&arena, capture->source->slot);
@@ -33,12 +33,17 @@ bool pg_stream_start(struct pg_capture *capture, struct error *err)
         arena_printf(&arena,
                      "START_REPLICATION SLOT %s LOGICAL " SOURCE_POS_FORMAT
                      " (proto_version '1', publication_names %s, messages 'true')",
-                     slot, SOURCE_POS_ARGS(capture->slot.confirmed), sql_literal(&arena, slot));
+                     slot, SOURCE_POS_ARGS(start), sql_literal(&arena, slot));
     bool started = pg_run(capture->feed, command, PG_NO_PARAMS, err);
 
     arena_free(&arena);
     capture->stream = (struct pg_stream){0};
     return started ? pg_capture_check_start(capture, err) : pg_capture_explain(capture, err);
+}
+
+bool pg_stream_start(struct pg_capture *capture, struct error *err)
+{
+    return start_at(capture, capture->slot.confirmed, err);
 }
 
 static bool send_reply(struct pg_capture *capture, bool ping, struct error *err)
@@ -70,6 +75,25 @@ bool pg_stream_confirm(struct pg_capture *capture, struct error *err)
         clock_steady_ms() - stream->replied_at_ms >= REPLY_INTERVAL_MS) {
         return send_reply(capture, false, err);
     }
+    return true;
+}
+
+/* pg_replication_slot_advance would first read all the WAL since the slot's restart position. */
+bool pg_stream_acknowledge(struct pg_capture *capture, struct error *err)
+{
+    struct slice unwanted;
+
+    if (!start_at(capture, capture->slot.source_end, err) || !send_reply(capture, false, err)) {
+        return false;
+    }
+    if (PQputCopyEnd(pg_raw(capture->feed), NULL) != 1) {
+        return pg_fail(capture->feed, NULL, err);
+    }
+    do {
+        if (!pg_flush(capture->feed, err) || !pg_copy_get(capture->feed, &unwanted, err)) {
+            return false;
+        }
+    } while (unwanted.data != NULL);
     return true;
 }
 

@@ -34,17 +34,9 @@ static void build_backlog(struct replica *replica, int steps)
     }
 }
 
-/* Releases on which advancing a slot is unsafe only stream. */
-static bool has_bulk_gear(struct db *db)
-{
-    return db_int(db, "SELECT (v >= CASE v / 10000 WHEN 14 THEN 140018 WHEN 15 THEN 150013"
-                      " WHEN 16 THEN 160009 ELSE 170005 END)::int"
-                      " FROM CAST(current_setting('server_version_num') AS int) v") != 0;
-}
-
 static void await_log(struct replica *replica, const char *part)
 {
-    WAIT_UNTIL(!has_bulk_gear(replica->source) || strstr(replica_log(replica), part) != NULL);
+    WAIT_UNTIL(strstr(replica_log(replica), part) != NULL);
 }
 
 static void a_backlog_is_pulled_in_chunks_and_then_streamed(void)
