@@ -28,7 +28,8 @@
 /*
  * Follows a query for the wanted OIDs. "peeled" takes a type apart a layer at a time: any domain,
  * and one array. The elements of an array of arrays (by way of a domain) stay arrays. $2 allows the
- * functions that lock a table.
+ * functions that lock a table. "columns" repeats each table's fields, because a join of the two
+ * steps has no index and may be planned as a nested loop.
  *
  * ALTER TYPE replaces a column's default, which makes the default's OID a better version than the
  * column's own row: VACUUM FULL writes that too, to clear a missing value.
@@ -55,7 +56,7 @@ static const char definitions_sql[] =
     " WHERE c.oid IN (TABLE wanted) AND c.relkind = 'r'"
     "  AND pg_relation_filenode(c.oid) IS NOT NULL"
     "), columns AS MATERIALIZED ("
-    " SELECT t.oid, a.attnum, a.attname, a.atttypid, a.atttypmod, " COLUMN_IS_SENT_SQL " AS sent,"
+    " SELECT t.*, a.attnum, a.attname, a.atttypid, a.atttypmod, " COLUMN_IS_SENT_SQL " AS sent,"
     "  t.full_identity OR a.attnum = ANY (t.key) AS identity, a.attcollation, a.attnotnull,"
     "  coalesce(d.oid::int8 << 31, a.xmin::text::int8) AS version,"
     "  quote_literal(array_to_string(a.attmissingval, '')) AS missing,"
@@ -64,9 +65,9 @@ static const char definitions_sql[] =
     "   format_type(a.atttypid, a.atttypmod), pg_get_expr(d.adbin, t.oid),"
     "   CASE a.attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END AS generation,"
     "  array_position(t.primary_key, a.attnum) AS key_position"
-    " FROM tables t JOIN pg_attribute a ON a.attrelid = t.oid"
+    " FROM tables t"
+    " LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped"
     " LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (t.oid, a.attnum)"
-    " WHERE a.attnum > 0 AND NOT a.attisdropped"
     "), peeled (declared, depth, type, modifier, is_array) AS ("
     " SELECT DISTINCT atttypid, 0, atttypid, -1, false FROM columns"
     " UNION ALL"
@@ -83,19 +84,19 @@ static const char definitions_sql[] =
     " ORDER BY p.declared, p.depth DESC)";
 
 static const char fields_sql[] =
-    " SELECT t.oid, t.nspname, t.relname, t.root_schema, t.root_name, t.partition_rows,"
-    " t.full_identity, t.relfilenode, t.relnatts, t.family, t.parent, pn.nspname, p.relname,"
-    " t.bound, c.attname, c.sent, c.identity, c.atttypid, c.atttypmod, b.nspname,"
+    " SELECT c.oid, c.nspname, c.relname, c.root_schema, c.root_name, c.partition_rows,"
+    " c.full_identity, c.relfilenode, c.relnatts, c.family, c.parent, pn.nspname, p.relname,"
+    " c.bound, c.attname, c.sent, c.identity, c.atttypid, c.atttypmod, b.nspname,"
     " b.typname, CASE WHEN c.atttypmod = -1 THEN b.modifier ELSE c.atttypmod END, b.is_array,"
     " b.parts, c.attnum, c.version, format_type(c.atttypid, c.atttypmod),"
     " ' COLLATE ' || nullif(c.attcollation, b.typcollation)::regcollation,"
     " c.missing, c.expression, c.attnotnull, c.key_position, c.generation,"
-    " pg_relation_filenode(t.oid) IS NULL OR coalesce(pg_partition_root(t.oid), t.oid) <> t.root"
+    " pg_relation_filenode(c.oid) IS NULL OR coalesce(pg_partition_root(c.oid), c.oid) <> c.root"
     "  OR format_type(c.atttypid, -1) = '?\?\?' OR b.parts LIKE '%?\?\?%'"
     "  OR c.attcollation::regcollation::text = c.attcollation::text"
-    " FROM tables t LEFT JOIN columns c USING (oid) LEFT JOIN bases b ON b.declared = c.atttypid"
-    " LEFT JOIN pg_class p ON p.oid = t.parent LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
-    " ORDER BY t.nspname, t.relname, c.attnum";
+    " FROM columns c LEFT JOIN bases b ON b.declared = c.atttypid"
+    " LEFT JOIN pg_class p ON p.oid = c.parent LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
+    " ORDER BY c.nspname, c.relname, c.attnum";
 
 /* Follows the same query. The server's own types have OIDs below 16384, and none is an enum. */
 static const char labels_sql[] =
