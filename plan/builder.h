@@ -21,7 +21,7 @@ struct route_part {
 /* How the rows of some tables are divided over lanes. Unless they are, it has a single part. */
 struct routing {
     size_t number; /* in builder.routings */
-    bool hashed;
+    enum division division;
     size_t part_count;
     struct route_part *parts;
     uint32_t *part_lanes;
@@ -153,7 +153,7 @@ bool layout_begin(struct builder *builder, struct layout_choice choice, struct e
 void layout_find_ties(struct builder *builder); /* before target_settle */
 bool layout_finish(struct builder *builder, struct error *err);
 uint32_t layout_add_lane(const struct builder *builder, const char *name, size_t endpoint);
-struct routing *layout_add_routing(struct builder *builder, bool hashed);
+struct routing *layout_add_routing(struct builder *builder, enum division division);
 struct route_part *layout_add_part(const struct builder *builder, struct routing *routing,
                                    uint32_t lane);
 

@@ -75,7 +75,7 @@ static void add_lanes(struct buf *text, const struct plan *plan, const struct pl
             buf_printf(text, "; not split, because %s", load->target->remark);
         }
         buf_add_char(text, '\n');
-    } else if (rules->hash_count > 0) {
+    } else if (rules->division != DIVISION_RANGES) {
         buf_printf(text, "    lanes: %zu, from %s, by a hash of", load->lane_count,
                    plan->lanes[load->lanes[0]].name);
         for (size_t i = 0; i < rules->hash_count; i++) {

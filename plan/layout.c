@@ -20,12 +20,12 @@ uint32_t layout_add_lane(const struct builder *builder, const char *name, size_t
     return (uint32_t)plan->lane_count - 1;
 }
 
-struct routing *layout_add_routing(struct builder *builder, bool hashed)
+struct routing *layout_add_routing(struct builder *builder, enum division division)
 {
     struct routing *routing = ARENA_NEW(builder->scratch, struct routing, 1);
 
     routing->number = builder->routing_count;
-    routing->hashed = hashed;
+    routing->division = division;
     *ARENA_PUSH(builder->scratch, builder->routings, builder->routing_count) = routing;
     return routing;
 }
@@ -52,7 +52,7 @@ struct route_part *layout_add_part(const struct builder *builder, struct routing
 
 static const struct routing *add_whole(struct builder *builder, uint32_t lane)
 {
-    struct routing *routing = layout_add_routing(builder, false);
+    struct routing *routing = layout_add_routing(builder, DIVISION_RANGES);
 
     layout_add_part(builder, routing, lane);
     return routing;
@@ -95,7 +95,8 @@ static uint32_t lane_for(const struct builder *builder, const char *group, size_
 /* Beside a stored layout, a group has no lanes, and only says which databases its tables are in. */
 static const struct routing *route_group(struct builder *builder, const struct def_group *group)
 {
-    struct routing *routing = layout_add_routing(builder, group->hashed);
+    struct routing *routing =
+        layout_add_routing(builder, group->hashed ? DIVISION_HASH : DIVISION_RANGES);
 
     for (size_t i = 0; i < group->part_count; i++) {
         const struct def_part *part = &group->parts[i];
@@ -268,7 +269,7 @@ static void place_by_catalog(struct builder *builder)
                        ? (size_t)MIN(MAX(plan->config->import.lanes, 1), MAX_LANES)
                        : 1;
     const struct routing **whole = ARENA_NEW(builder->scratch, const struct routing *, count);
-    struct routing *hashed = layout_add_routing(builder, true);
+    struct routing *striped = layout_add_routing(builder, DIVISION_STRIPES);
     size_t dealt = 0;
     struct error reason;
 
@@ -276,12 +277,12 @@ static void place_by_catalog(struct builder *builder)
         uint32_t lane = lane_for(builder, OTHER_GROUP, i, count, 0);
 
         whole[i] = add_whole(builder, lane);
-        layout_add_part(builder, hashed, lane);
+        layout_add_part(builder, striped, lane);
     }
     for (size_t i = 0; i < builder->target_count; i++) {
         struct target *target = builder->targets[i];
 
-        target->placement.routing = hashed;
+        target->placement.routing = striped;
         if (count == 1 || target->load_count == 0 || target->public->ordered) {
             target->placement.routing = whole[0];
         } else if (!split_choose(builder, target, false, &reason)) {

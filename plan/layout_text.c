@@ -7,13 +7,14 @@
  *   cloned POSITION                 the last copy that was made before it, in decimal
  *   home SCHEMA NAME DIVISION {ENDPOINT}   a table with rows outside the main target: see homes.h
  *   definitions ID                  the last table definition that it was made for
- *   route ranges | xxh64            the routings, numbered from 0, each followed by its parts
+ *   route ranges | xxh64 | stripes  the routings, numbered from 0, each followed by its parts
  *   part LANE {COLUMN TEST LITERAL}
  *   table SCHEMA NAME ROUTE {COLUMN}
  *
  * A row belongs to the first part whose conditions hold. Under xxh64 it belongs to the part that is
  * numbered by the hash of its table's columns, modulo the number of parts; each column's hash is
- * the seed for the next, and the first seed is 0. A layout with one lane ends after the homes.
+ * the seed for the next, and the first seed is 0. Stripes are the same, except that a longer value
+ * is hashed without its last three bytes. A layout with one lane ends after the homes.
  *
  * Words are separated by one space. Their blanks, control characters, % and bytes outside ASCII are
  * written as % and two hexadecimal digits, and an empty word as % alone.
@@ -32,6 +33,12 @@
 static const char *const method_words[] = {
     [METHOD_TRANSACTION] = "transaction",
     [METHOD_TABLE] = "table",
+};
+
+static const char *const division_words[DIVISION_COUNT] = {
+    [DIVISION_RANGES] = "ranges",
+    [DIVISION_HASH] = "xxh64",
+    [DIVISION_STRIPES] = "stripes",
 };
 
 static void add_word(struct buf *text, const char *word)
@@ -64,7 +71,7 @@ static void add_hashed(struct buf *text, const struct placement *placement)
 
 static void write_routing(struct buf *text, const struct routing *routing)
 {
-    buf_printf(text, "\nroute %s", routing->hashed ? "xxh64" : "ranges");
+    buf_printf(text, "\nroute %s", division_words[routing->division]);
     for (size_t i = 0; i < routing->part_count; i++) {
         buf_printf(text, "\npart %u", routing->part_lanes[i]);
         add_conditions(text, &routing->parts[i].conditions);
@@ -208,21 +215,23 @@ static size_t read_below(struct reader *reader, size_t limit)
     return number;
 }
 
-/* False for the first word and true for the second. */
-static bool read_either(struct reader *reader, const char *first, const char *second)
+static size_t read_choice(struct reader *reader, const char *const *words, size_t count)
 {
     const char *word = read_word(reader);
 
-    reader->failed = reader->failed || (strcmp(word, first) != 0 && strcmp(word, second) != 0);
-    return strcmp(word, second) == 0;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] != NULL && strcmp(word, words[i]) == 0) {
+            return i;
+        }
+    }
+    reader->failed = true;
+    return 0;
 }
 
 static void read_method(struct reader *reader)
 {
     reader->builder->plan->method =
-        read_either(reader, method_words[METHOD_TRANSACTION], method_words[METHOD_TABLE])
-            ? METHOD_TABLE
-            : METHOD_TRANSACTION;
+        (enum import_method)read_choice(reader, method_words, COUNT_OF(method_words));
 }
 
 static void read_lane(struct reader *reader)
@@ -248,7 +257,8 @@ static void read_definitions(struct reader *reader)
 
 static void read_route(struct reader *reader)
 {
-    layout_add_routing(reader->builder, read_either(reader, "ranges", "xxh64"));
+    layout_add_routing(reader->builder,
+                       (enum division)read_choice(reader, division_words, DIVISION_COUNT));
 }
 
 static void read_condition(struct reader *reader, struct def_condition *condition)

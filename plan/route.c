@@ -1,13 +1,21 @@
 /* Finds the lane that owns a row. */
+#include <sys/param.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "plan/rules.h"
+
+enum {
+    STRIPE_BYTES = 3 /* a thousand consecutive integers differ only in these */
+};
 
 /* Stored layouts name this function, so its results must never change. */
 static bool hash_part(const struct plan_load *load, const struct value *row, size_t *part,
                       struct error *err)
 {
     const struct load_rules *rules = load->rules;
+    int32_t left_out = rules->division == DIVISION_STRIPES ? STRIPE_BYTES : 0;
     uint64_t hash = 0;
 
     for (size_t i = 0; i < rules->hash_count; i++) {
@@ -18,7 +26,9 @@ static bool hash_part(const struct plan_load *load, const struct value *row, siz
                       load->target->display);
             return error_hint(err, "Run \"penstock import transaction\".");
         }
-        hash = XXH64(value.data, value.length > 0 ? (size_t)value.length : 0, hash);
+        int32_t length = value.length > left_out ? value.length - left_out : MAX(value.length, 0);
+
+        hash = XXH64(value.data, (size_t)length, hash);
     }
     *part = hash % rules->part_count;
     return true;
@@ -47,7 +57,8 @@ static bool find_lane(const struct plan_load *load, const struct value *row, uin
 {
     size_t part = 0;
 
-    if (!(load->rules->hash_count > 0 ? hash_part : range_part)(load, row, &part, err)) {
+    if (!(load->rules->division == DIVISION_RANGES ? range_part : hash_part)(load, row, &part,
+                                                                             err)) {
         return false;
     }
     *lane = load->rules->part_lanes[part];

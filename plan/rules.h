@@ -12,6 +12,14 @@ struct column_origin {
     int32_t max_characters; /* 0 for no check */
 };
 
+enum division {
+    DIVISION_RANGES,
+    DIVISION_HASH,
+    DIVISION_STRIPES, /* a hash that keeps neighbouring keys, and so the target's pages, in one lane
+                       */
+    DIVISION_COUNT,
+};
+
 struct load_rules {
     const struct def_load *statement; /* NULL if the definition leaves the table out */
     int encoding;
@@ -20,7 +28,8 @@ struct load_rules {
     bool exact_key;    /* its rows' keys are equal only if their bytes are */
     bool separable;    /* sql_scope picks its rows, and no others, from a shared table */
 
-    /* A split table is divided into parts, by hash if hash_count is not 0, or else by ranges. */
+    /* A split table is divided into parts. */
+    enum division division;
     size_t part_count;
     const uint32_t *part_lanes;
     struct conditions *ranges;

@@ -152,9 +152,10 @@ static bool bind_parts(const struct builder *builder, struct load *load, const s
     if (load->public.mode == LOAD_HISTORY) {
         return refuse(err, "it is time-ordered");
     }
+    load->rules.division = routing->division;
     load->rules.part_count = routing->part_count;
     load->rules.part_lanes = routing->part_lanes;
-    if (routing->hashed) {
+    if (routing->division != DIVISION_RANGES) {
         return bind_hash(builder, load, model, err);
     }
     load->rules.ranges = ARENA_NEW(builder->kept, struct conditions, routing->part_count);
@@ -232,8 +233,9 @@ bool split_choose(const struct builder *builder, struct target *target, bool onl
     }
     const struct load *model = model_load(builder, target);
 
-    if (target->placement.routing->hashed ? !choose_hashed(builder, target, model, only_newest, err)
-                                          : !check_range_columns(target, err)) {
+    if (target->placement.routing->division != DIVISION_RANGES
+            ? !choose_hashed(builder, target, model, only_newest, err)
+            : !check_range_columns(target, err)) {
         return false;
     }
     for (size_t i = 0; i < target->load_count; i++) {

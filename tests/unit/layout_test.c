@@ -106,6 +106,24 @@ static void the_catalog_decides_without_groups(void)
     ASSERT_CONTAINS(planning_description(p), "not split, because index \"twice_mail_key\"");
 }
 
+static void neighbouring_keys_share_a_lane_without_groups(void)
+{
+    struct planning *p = planning_create(three_tables, "", "");
+    const char *lanes = "";
+
+    planning_build(p, "");
+    for (int first = 1000; first <= 8000; first += 1000) {
+        const char *lane = planning_route(p, "t1", NULL, fixture_printf("%d", first));
+
+        ASSERT_TEXT(planning_route(p, "t1", NULL, fixture_printf("%d", first + 999)), lane);
+        lanes = fixture_printf("%s%s ", lanes, lane);
+    }
+    ASSERT_TEXT(lanes, routes_of(p, "t1"));
+    for (int lane = 1; lane <= 3; lane++) {
+        ASSERT_CONTAINS(lanes, fixture_printf("othergrp.%d", lane));
+    }
+}
+
 static void unsafe_splits_are_refused(void)
 {
     static const char *const cases[][2] = {
@@ -225,6 +243,7 @@ static void a_damaged_layout_is_refused(void)
 }
 
 TEST_SUITE(TEST(the_manuals_example_has_seven_lanes), TEST(ranges_go_by_value),
-           TEST(the_catalog_decides_without_groups), TEST(unsafe_splits_are_refused),
+           TEST(the_catalog_decides_without_groups),
+           TEST(neighbouring_keys_share_a_lane_without_groups), TEST(unsafe_splits_are_refused),
            TEST(endpoints_lead_to_databases), TEST(a_stored_layout_outlasts_changes),
            TEST(a_damaged_layout_is_refused))
