@@ -7,6 +7,9 @@
 #include "capture/pgoutput_private.h"
 
 #include <stdlib.h>
+
+/* Every change is looked up here, and a relation's number is as good as its hash. */
+#define HASH_FUNCTION(key, length, hash) ((hash) = *(const relation_id *)(key)*2654435761U >> 8)
 #include <uthash.h>
 
 enum {

@@ -5,15 +5,19 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
-    CHUNK_BYTES = 64 * 1024,
+    FIRST_CHUNK_BYTES = 64 * 1024,
+    MAX_CHUNK_BYTES = 16 * 1024 * 1024, /* unless one block needs more; then it is not kept */
+    HUGE_PAGE_BYTES = 2 * 1024 * 1024,
     ALIGNMENT = 8,
 };
 
 struct arena_chunk {
     struct arena_chunk *next;
-    size_t size;
+    size_t size; /* with this header */
     char bytes[];
 };
 
@@ -76,30 +80,52 @@ void *memory_extend(void *array, size_t count, size_t size)
     return array;
 }
 
-static struct arena_chunk *add_chunk(struct arena *arena, size_t size)
+/* A batch is read in the order of its keys, all over its arena, which small pages make slow. */
+static struct arena_chunk *new_chunk(size_t size)
 {
-    struct arena_chunk *chunk = arena->spare;
+    struct arena_chunk *chunk = NULL;
 
-    if (chunk != NULL && size == CHUNK_BYTES) {
-        arena->spare = chunk->next;
+    if (size < HUGE_PAGE_BYTES) {
+        chunk = checked(malloc(size));
     } else {
-        chunk = memory_resize(NULL, sizeof(*chunk) + size, 1);
-        chunk->size = size;
+        size = roundup(size, (size_t)HUGE_PAGE_BYTES);
+        chunk = checked(aligned_alloc(HUGE_PAGE_BYTES, size));
+        (void)madvise(chunk, size, MADV_HUGEPAGE);
+    }
+    chunk->size = size;
+    return chunk;
+}
+
+static void add_chunk(struct arena *arena, size_t bytes)
+{
+    size_t least = sizeof(struct arena_chunk) + bytes;
+    size_t usual = arena->used != NULL ? 2 * arena->used->size : FIRST_CHUNK_BYTES;
+    struct arena_chunk **spare = &arena->spare;
+
+    while (*spare != NULL && (*spare)->size < least) {
+        spare = &(*spare)->next;
+    }
+    struct arena_chunk *chunk = *spare;
+
+    if (chunk != NULL) {
+        *spare = chunk->next;
+    } else {
+        chunk = new_chunk(MAX(least, MIN(usual, MAX_CHUNK_BYTES)));
     }
     chunk->next = arena->used;
     arena->used = chunk;
-    return chunk;
+    arena->next = chunk->bytes;
+    arena->left = chunk->size - sizeof(*chunk);
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-    if (size > CHUNK_BYTES / 4) {
-        return add_chunk(arena, size)->bytes;
+    if (size > PTRDIFF_MAX) {
+        out_of_memory();
     }
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size = roundup(size, (size_t)ALIGNMENT);
     if (arena->next == NULL || size > arena->left) {
-        arena->next = add_chunk(arena, CHUNK_BYTES)->bytes;
-        arena->left = CHUNK_BYTES;
+        add_chunk(arena, size);
     }
     char *block = arena->next;
 
@@ -123,10 +149,7 @@ void *arena_extend(struct arena *arena, void *array, size_t count, size_t size)
     if (count == 0) {
         return arena_zeroed(arena, 1, size);
     }
-    if ((count & (count - 1)) == 0) {
-        return memcpy(arena_zeroed(arena, count * 2, size), array, count * size);
-    }
-    return array;
+    return memcpy(arena_zeroed(arena, count * 2, size), array, count * size);
 }
 
 char *arena_copy(struct arena *arena, const char *data, size_t length)
@@ -165,7 +188,7 @@ void arena_reset(struct arena *arena)
         struct arena_chunk *chunk = arena->used;
 
         arena->used = chunk->next;
-        if (chunk->size == CHUNK_BYTES) {
+        if (chunk->size <= MAX_CHUNK_BYTES) {
             chunk->next = arena->spare;
             arena->spare = chunk;
         } else {

@@ -43,8 +43,11 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2) 
 #define ARENA_NEW(arena, type, count) ((type *)arena_zeroed(arena, count, sizeof(type)))
 
 /* ARRAY_PUSH for an array in an arena. */
-#define ARENA_PUSH(arena, array, count) \
-    ((array) = arena_extend(arena, array, count, sizeof(__typeof__(*(array)))), &(array)[(count)++])
+#define ARENA_PUSH(arena, array, count)                                               \
+    ((array) = ((count) & ((count)-1)) != 0                                           \
+                   ? (array)                                                          \
+                   : arena_extend(arena, array, count, sizeof(__typeof__(*(array)))), \
+     &(array)[(count)++])
 void *arena_extend(struct arena *arena, void *array, size_t count, size_t size) NEVER_NULL;
 
 /* Forgets the contents but keeps the ordinary chunks, so that refilling touches no new pages. */

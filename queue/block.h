@@ -68,7 +68,7 @@ enum {
     BLOCK_TRAILER_BYTES = 8,
     BLOCK_STREAM_AT = 16,
     BLOCK_TARGET_BYTES = 256 * 1024,
-    BLOCK_KEEP_BYTES = 4 * BLOCK_TARGET_BYTES, /* a buffer that grew past this is given back */
+    BLOCK_KEEP_BYTES = 16 * BLOCK_TARGET_BYTES, /* a buffer that grew past this is given back */
     QUEUE_STATE_BYTES = 48,
 };
 

@@ -119,10 +119,16 @@ static inline table_id record_table(const struct record *record, size_t index)
     return load_u32(record->body.data + index * sizeof(table_id));
 }
 
+static inline bool record_has_old_row(const struct record *record)
+{
+    return record->kind == RECORD_DELETE ||
+           (record->kind == RECORD_UPDATE && record->body.data[sizeof(table_id)] != 0);
+}
+
 /*
- * Decodes an insert, update, delete or purge. "values" needs room for two rows; they will point
- * into the record. Where the new row lacks a value that the old row has, it gets that one. False if
- * the record does not hold rows of this many columns.
+ * Decodes an insert, update, delete or purge. "values" needs room for a row, or for two if there is
+ * an old one; they will point into the record. Where the new row lacks a value that the old row
+ * has, it gets that one. False if the record does not hold rows of this many columns.
  */
 bool record_change(const struct record *record, size_t column_count, struct value *values,
                    struct change *change);

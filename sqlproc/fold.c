@@ -6,8 +6,14 @@
  */
 #include "sqlproc/fold.h"
 
+#include <sys/param.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+enum {
+    ROWS_PER_STEP = 64
+};
 
 /* One row's net operation so far. Its match stays the key that the row has on the target. */
 struct trail {
@@ -136,10 +142,9 @@ static struct trail *begin_trail(struct folder *folder, const struct row *row)
     return trail;
 }
 
-static bool fold_insert(struct folder *folder, const struct row *row)
+static bool fold_insert(struct folder *folder, const struct row *row, uint64_t hash)
 {
     const struct plan_load *load = row->load;
-    uint64_t hash = hash_key(load, row->op.values);
     struct trail **link = find(folder, load, row->op.values, hash);
     struct row_op *net = *link != NULL && load->match == MATCH_UNIQUE ? &(*link)->row.op : NULL;
 
@@ -185,9 +190,8 @@ static bool move_trail(struct folder *folder, struct trail *trail, const struct 
     return true;
 }
 
-static bool fold_update(struct folder *folder, const struct row *row)
+static bool fold_update(struct folder *folder, const struct row *row, uint64_t hash)
 {
-    uint64_t hash = hash_key(row->load, row->op.match);
     struct trail **link = find(folder, row->load, row->op.match, hash);
     struct trail *trail = *link;
     bool moves = fold_moves_key(row);
@@ -211,9 +215,8 @@ static bool fold_update(struct folder *folder, const struct row *row)
     return !moves || move_trail(folder, trail, row);
 }
 
-static bool fold_delete(struct folder *folder, const struct row *row)
+static bool fold_delete(struct folder *folder, const struct row *row, uint64_t hash)
 {
-    uint64_t hash = hash_key(row->load, row->op.match);
     struct trail **link = find(folder, row->load, row->op.match, hash);
     struct trail *trail = *link;
     bool unique = row->load->match == MATCH_UNIQUE;
@@ -243,12 +246,13 @@ static bool fold_delete(struct folder *folder, const struct row *row)
     return true;
 }
 
-static bool fold_row(struct folder *folder, const struct row *row)
+static bool fold_row(struct folder *folder, const struct row *row, uint64_t hash)
 {
     if (is_delete(row->op.action)) {
-        return fold_delete(folder, row);
+        return fold_delete(folder, row, hash);
     }
-    return is_update(row->op.action) ? fold_update(folder, row) : fold_insert(folder, row);
+    return is_update(row->op.action) ? fold_update(folder, row, hash)
+                                     : fold_insert(folder, row, hash);
 }
 
 static bool collect_update(struct folder *folder, struct row *row, bool replace,
@@ -265,11 +269,11 @@ static bool collect_update(struct folder *folder, struct row *row, bool replace,
         *insert = *row;
         insert->op = (struct row_op){ROW_INSERT, NULL, row->op.values};
         row->op = (struct row_op){ROW_DELETE, row->op.match, NULL};
-        row_list_add(&result->phases[PHASE_DELETE], row);
-        row_list_add(&result->phases[PHASE_INSERT], insert);
+        row_list_add(&result->phases[PHASE_DELETE], row, folder->arena);
+        row_list_add(&result->phases[PHASE_INSERT], insert, folder->arena);
         return true;
     }
-    row_list_add(&result->phases[PHASE_UPDATE], row);
+    row_list_add(&result->phases[PHASE_UPDATE], row, folder->arena);
 
     /* With no index to object, a row that took another's key early could be mistaken for it. */
     return !(scanned && moves && load->key_count < load->column_count);
@@ -285,7 +289,7 @@ static bool collect(struct folder *folder, bool replace, struct folded *result)
         }
         if (!is_update(row->op.action)) {
             row_list_add(&result->phases[is_delete(row->op.action) ? PHASE_DELETE : PHASE_INSERT],
-                         row);
+                         row, folder->arena);
         } else if (!collect_update(folder, row, replace, result)) {
             return false;
         }
@@ -293,14 +297,41 @@ static bool collect(struct folder *folder, bool replace, struct folded *result)
     return true;
 }
 
-static bool only_inserts(const struct row_list *rows)
+static bool only_inserts(struct row_list rows)
 {
-    const struct row *row = rows->first;
+    size_t i = 0;
 
-    while (row != NULL && row->op.action == ROW_INSERT) {
-        row = row->next;
+    while (i < rows.count && rows.rows[i]->op.action == ROW_INSERT) {
+        i++;
     }
-    return row == NULL;
+    return i == rows.count;
+}
+
+/* Some rows at a time, so that their buckets and trails come from memory together. */
+static bool fold_step(struct folder *folder, struct row_list rows, size_t from)
+{
+    size_t count = MIN(rows.count - from, ROWS_PER_STEP);
+    uint64_t hashes[ROWS_PER_STEP];
+
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = row_list_take(rows, from + i);
+
+        hashes[i] = hash_key(row->load, row_key(row));
+        __builtin_prefetch(&folder->buckets[hashes[i] & folder->mask]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct trail *first = folder->buckets[hashes[i] & folder->mask];
+
+        if (first != NULL) {
+            __builtin_prefetch(&first->hash);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!fold_row(folder, rows.rows[from + i], hashes[i])) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct folded *result)
@@ -309,7 +340,7 @@ bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct
     size_t bucket_count = 1;
 
     *result = (struct folded){0};
-    if (only_inserts(rows)) {
+    if (only_inserts(*rows)) {
         result->phases[PHASE_INSERT] = *rows;
         return true;
     }
@@ -319,8 +350,8 @@ bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct
     folder.mask = bucket_count - 1;
     folder.buckets = ARENA_NEW(arena, struct trail *, bucket_count);
     folder.trails = arena_alloc(arena, rows->count * sizeof(struct trail));
-    for (const struct row *row = rows->first; row != NULL; row = row->next) {
-        if (!fold_row(&folder, row)) {
+    for (size_t from = 0; from < rows->count; from += ROWS_PER_STEP) {
+        if (!fold_step(&folder, *rows, from)) {
             return false;
         }
     }

@@ -8,30 +8,7 @@
 #ifndef SQLPROC_FOLD_H
 #define SQLPROC_FOLD_H
 
-#include "plan/batch.h"
-#include "plan/map.h"
-
-/* An operation, with the way that it came. */
-struct row {
-    struct row_op op;
-    const struct plan_load *load;
-    const struct batch_entry *origin;
-    struct row *next;
-};
-
-struct row_list {
-    struct row *first;
-    struct row *last;
-    size_t count;
-};
-
-static inline void row_list_add(struct row_list *list, struct row *row)
-{
-    row->next = NULL;
-    *(list->last != NULL ? &list->last->next : &list->first) = row;
-    list->last = row;
-    list->count++;
-}
+#include "sqlproc/row.h"
 
 enum phase {
     PHASE_DELETE,

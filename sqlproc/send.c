@@ -1,6 +1,7 @@
 /* Groups rows by shape, and chooses and encodes the statement for each group. */
 #include "sqlproc/send.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "common/sql.h"
@@ -8,24 +9,29 @@
 #include "sqlproc/statement.h"
 
 enum {
-    MIN_COPY_ROWS = 2000, /* below this, COPY's speed does not make up for its round trips */
+    MIN_COPY_VALUES = 8000, /* below this, COPY's speed does not make up for its round trips */
     COPY_CHUNK_BYTES = 64 * 1024,
     STATEMENT_BYTES = 256 * 1024, /* stays in the server's cache, and is soon under way */
     KEPT_WIRE_BYTES = 8 * 1024 * 1024,
     MAX_SHAPES = 10000,
-    PREFETCH_ROWS = 8,
-    CACHE_LINE_BYTES = 64,
+
+    /* An array's binary form. */
+    ARRAY_HEADER_BYTES = 5 * sizeof(uint32_t),
+    ARRAY_COUNT_AT = 3 * sizeof(uint32_t),
 };
 
 struct group {
     struct shape *shape;
-    const struct row *const *rows;
-    size_t count;
+    struct row_list list;
 };
 
 void sender_free(struct sender *sender)
 {
     shapes_free(&sender->shapes);
+    for (size_t i = 0; i < sender->parameter_count; i++) {
+        buf_free(&sender->parameters[i]);
+    }
+    free(sender->parameters);
     buf_free(&sender->wire);
     buf_free(&sender->sql);
 }
@@ -49,74 +55,89 @@ static const struct wire_type *type_for(struct parameter parameter, bool binary)
     return binary && parameter.binary != NULL ? parameter.binary : &wire_text;
 }
 
-static bool add_array(struct buf *wire, struct group group, struct parameter parameter, bool binary)
+static bool scans(struct group group)
 {
-    const struct wire_type *type = type_for(parameter, binary);
-    size_t start = wire->length;
-
-    buf_add_u32(wire, 0); /* room for the length of the whole */
-    buf_add_u32(wire, 1); /* dimensions */
-    buf_add_u32(wire, 0); /* flags, which the server works out itself */
-    buf_add_u32(wire, type->scalar);
-    buf_add_u32(wire, (uint32_t)group.count);
-    buf_add_u32(wire, 1); /* lower bound */
-    for (size_t i = 0; i < group.count; i++) {
-        if (!wire_add(wire, type, value_for(group.rows[i], parameter))) {
-            return false;
-        }
-    }
-    store_u32(wire->data + start, (uint32_t)(wire->length - start - sizeof(uint32_t)));
-    return true;
+    return group.shape->load->match == MATCH_SCAN && group.list.rows[0]->op.match != NULL;
 }
 
-/* Puts each parameter in the wire buffer, behind its length. Only a binary attempt can fail. */
-static bool encode(struct buf *wire, struct group group, bool binary)
+/* Each parameter begins as an array. That of a single row is later taken from within it. */
+static void begin_arrays(struct sender *sender, const struct shape *shape, bool binary)
 {
-    buf_clear(wire, KEPT_WIRE_BYTES);
-    for (size_t i = 0; i < group.shape->parameter_count; i++) {
-        struct parameter parameter = group.shape->parameters[i];
-
-        if (group.count > 1 ? !add_array(wire, group, parameter, binary)
-                            : !wire_add(wire, type_for(parameter, binary),
-                                        value_for(group.rows[0], parameter))) {
-            return false;
-        }
+    while (sender->parameter_count < shape->parameter_count) {
+        (void)ARRAY_PUSH(sender->parameters, sender->parameter_count);
     }
-    return true;
+    for (size_t i = 0; i < shape->parameter_count; i++) {
+        struct buf *array = &sender->parameters[i];
+
+        buf_clear(array, KEPT_WIRE_BYTES / shape->parameter_count);
+        buf_add_u32(array, 1); /* dimensions */
+        buf_add_u32(array, 0); /* flags, which the server works out itself */
+        buf_add_u32(array, type_for(shape->parameters[i], binary)->scalar);
+        buf_add_u32(array, 0); /* the count */
+        buf_add_u32(array, 1); /* the lower bound */
+    }
 }
 
-/* They point into the wire buffer, and last until the next call. */
-static struct arguments arguments_in(const struct buf *wire, struct group group, bool binary)
+/*
+ * Encodes rows from the front of the group, enough for one statement, and returns how many. Only a
+ * binary attempt can fail, and return 0. A scan takes all, since each reads the whole table.
+ */
+static size_t encode(struct sender *sender, struct group group, bool binary)
+{
+    const struct shape *shape = group.shape;
+    size_t most = shape->takes_arrays ? group.list.count : 1;
+    size_t most_bytes = scans(group) ? SIZE_MAX : STATEMENT_BYTES;
+    size_t count = 0;
+
+    begin_arrays(sender, shape, binary);
+    for (size_t bytes = 0; count < most && bytes < most_bytes; count++) {
+        const struct row *row = row_list_take(group.list, count);
+
+        for (size_t i = 0; i < shape->parameter_count; i++) {
+            struct parameter parameter = shape->parameters[i];
+
+            if (!wire_add(&sender->parameters[i], type_for(parameter, binary),
+                          value_for(row, parameter))) {
+                return 0;
+            }
+        }
+        bytes += row->origin->length;
+    }
+    for (size_t i = 0; i < shape->parameter_count; i++) {
+        store_u32(sender->parameters[i].data + ARRAY_COUNT_AT, (uint32_t)count);
+    }
+    return count;
+}
+
+/* They point into the sender's buffers, and last until the next call. */
+static struct arguments arguments_in(const struct sender *sender, struct group group, bool binary)
 {
     static const char *values[2 * MAX_COLUMNS];
     static Oid types[2 * MAX_COLUMNS];
     static int lengths[2 * MAX_COLUMNS];
     static int formats[2 * MAX_COLUMNS];
-    struct scan scan = scan_of(buf_slice(wire));
+    bool many = group.list.count > 1;
 
     for (size_t i = 0; i < group.shape->parameter_count; i++) {
         const struct wire_type *type = type_for(group.shape->parameters[i], binary);
-        int32_t length = (int32_t)scan_u32(&scan);
+        const struct buf *array = &sender->parameters[i];
+        size_t start = many ? 0 : ARRAY_HEADER_BYTES + sizeof(uint32_t);
+        bool is_null = !many && (int32_t)load_u32(array->data + ARRAY_HEADER_BYTES) < 0;
 
-        types[i] = group.count > 1 ? type->array : type->scalar;
+        types[i] = many ? type->array : type->scalar;
         formats[i] = 1;
-        lengths[i] = MAX(length, 0);
-        values[i] = length >= 0 ? scan_bytes(&scan, (size_t)length) : NULL;
+        lengths[i] = (int)(array->length - start);
+        values[i] = is_null ? NULL : array->data + start;
     }
     return (struct arguments){
         (int)group.shape->parameter_count, types, values, lengths, formats, 0};
-}
-
-static bool scans(struct group group)
-{
-    return group.shape->load->match == MATCH_SCAN && group.rows[0]->op.match != NULL;
 }
 
 static enum statement_form form_for(const struct sender *sender, struct group group)
 {
     enum row_action action = group.shape->action;
 
-    if (group.count == 1) {
+    if (group.list.count == 1) {
         return STATEMENT_ONE_ROW;
     }
     return sender->in_large_batch && !scans(group) && (action == ROW_UPDATE || action == ROW_DELETE)
@@ -124,15 +145,16 @@ static enum statement_form form_for(const struct sender *sender, struct group gr
                : STATEMENT_ARRAYS;
 }
 
-static bool send_statement(struct sender *sender, struct group group, struct error *err)
+/* For the rows that have just been encoded. */
+static bool execute(struct sender *sender, struct group group, bool binary, struct error *err)
 {
     struct shape *shape = group.shape;
+    const struct row *about = group.list.rows[0];
     enum statement_form form = form_for(sender, group);
-    bool binary = encode(&sender->wire, group, true) || !encode(&sender->wire, group, false);
     struct statement *statement = &shape->statements[form][binary];
-    struct arguments arguments = arguments_in(&sender->wire, group, binary);
+    struct arguments arguments = arguments_in(sender, group, binary);
 
-    arguments.expected_rows = form == STATEMENT_BARE_ARRAYS ? group.count : 0;
+    arguments.expected_rows = form == STATEMENT_BARE_ARRAYS ? group.list.count : 0;
     if (shape->action != ROW_INSERT &&
         !session_plan_for(sender->session, scans(group) ? PLANNING_SCAN : PLANNING_LOOKUP, err)) {
         return false;
@@ -140,30 +162,32 @@ static bool send_statement(struct sender *sender, struct group group, struct err
     if (!session_is_prepared(sender->session, statement)) {
         sender->sql.length = 0;
         statement_write(shape, form, &sender->sql);
-        if (!session_prepare(sender->session, statement, buf_text(&sender->sql), &arguments,
-                             group.rows[0], err)) {
+        if (!session_prepare(sender->session, statement, buf_text(&sender->sql), &arguments, about,
+                             err)) {
             return false;
         }
     }
-    return session_execute(sender->session, statement, &arguments, group.rows[0], err);
+    return session_execute(sender->session, statement, &arguments, about, err);
 }
 
-/* Sorted rows lie all over memory, and waiting for each would take longer than encoding it. */
-static void prefetch_beyond(struct group group, size_t index)
+static void take_off(struct group *group, size_t count)
 {
-    if (index + 2 * (size_t)PREFETCH_ROWS < group.count) {
-        const struct row *soon = group.rows[index + PREFETCH_ROWS];
+    group->list = row_list_part(group->list, count, group->list.count - count);
+}
 
-        __builtin_prefetch(group.rows[index + 2 * (size_t)PREFETCH_ROWS]);
-        for (size_t line = 0; line < 3; line++) {
-            __builtin_prefetch((const char *)soon->origin + line * CACHE_LINE_BYTES);
-        }
-        for (size_t line = 0; line < 2; line++) {
-            const struct value *values = soon->op.values != NULL ? soon->op.values : soon->op.match;
+static bool send_statements(struct sender *sender, struct group group, struct error *err)
+{
+    while (group.list.count > 0) {
+        size_t in_binary = encode(sender, group, true);
+        size_t count = in_binary > 0 ? in_binary : encode(sender, group, false);
 
-            __builtin_prefetch((const char *)values + line * CACHE_LINE_BYTES);
+        if (!execute(sender, (struct group){group.shape, row_list_part(group.list, 0, count)},
+                     in_binary > 0, err)) {
+            return false;
         }
+        take_off(&group, count);
     }
+    return true;
 }
 
 static bool add_binary_row(struct buf *wire, const struct shape *shape, const struct row *row)
@@ -218,16 +242,16 @@ static bool send_copy(struct sender *sender, struct group *group, const struct c
     buf_add_text(&sender->sql, format->options);
 
     struct pg *pg =
-        session_copy_begin(sender->session, buf_text(&sender->sql), group->rows[0], err);
+        session_copy_begin(sender->session, buf_text(&sender->sql), group->list.rows[0], err);
 
     if (pg == NULL) {
         return false;
     }
     buf_clear(wire, KEPT_WIRE_BYTES);
     buf_add(wire, format->header.data, format->header.length);
-    for (; count < group->count && format->add_row(wire, group->shape, group->rows[count]);
+    for (; count < group->list.count &&
+           format->add_row(wire, group->shape, row_list_take(group->list, count));
          count++) {
-        prefetch_beyond(*group, count);
         if (wire->length >= COPY_CHUNK_BYTES) {
             if (!pg_copy_put(pg, buf_slice(wire), err)) {
                 return false;
@@ -236,79 +260,37 @@ static bool send_copy(struct sender *sender, struct group *group, const struct c
         }
     }
     buf_add(wire, format->trailer.data, format->trailer.length);
-    group->rows += count;
-    group->count -= count;
+    take_off(group, count);
     return pg_copy_put(pg, buf_slice(wire), err) && session_copy_end(sender->session, count, err);
-}
-
-/* A scan takes all the rows that it can, since each one reads the whole table. */
-static size_t rows_for_statement(struct group group)
-{
-    size_t count = 1;
-    size_t bytes = group.rows[0]->origin->length;
-
-    if (!group.shape->takes_arrays) {
-        return 1;
-    }
-    while (count < group.count && (bytes < STATEMENT_BYTES || scans(group))) {
-        prefetch_beyond(group, count);
-        bytes += group.rows[count++]->origin->length;
-    }
-    return count;
 }
 
 static bool send_group(struct sender *sender, struct group group, struct error *err)
 {
     if (group.shape->action == ROW_INSERT && group.shape->takes_arrays &&
-        group.count >= MIN_COPY_ROWS) {
+        group.list.count * group.shape->parameter_count >= MIN_COPY_VALUES) {
         return (!group.shape->all_binary || send_copy(sender, &group, &binary_copy, err)) &&
-               (group.count == 0 || send_copy(sender, &group, &text_copy, err));
+               (group.list.count == 0 || send_copy(sender, &group, &text_copy, err));
     }
-    while (group.count > 0) {
-        size_t count = rows_for_statement(group);
-
-        if (!send_statement(sender, (struct group){group.shape, group.rows, count}, err)) {
-            return false;
-        }
-        group.rows += count;
-        group.count -= count;
-    }
-    return true;
+    return send_statements(sender, group, err);
 }
 
-static const struct row **row_array(struct sender *sender, size_t count)
+/* Returns the shapes that got rows, linked. Whoever sends a shape's rows empties its list. */
+static struct shape *sort_into_shapes(struct sender *sender, struct row_list list)
 {
-    return arena_alloc(sender->scratch, count * sizeof(const struct row *));
-}
-
-/* Returns the shapes that got rows, linked. Whoever sends a shape's rows resets its count. */
-static struct shape *sort_into_shapes(struct sender *sender, const struct row_list *rows)
-{
-    struct shape **shapes = arena_alloc(sender->scratch, rows->count * sizeof(struct shape *));
     struct shape *used = NULL;
     struct shape **tail = &used;
-    size_t at = 0;
 
-    for (const struct row *row = rows->first; row != NULL; row = row->next) {
+    for (size_t i = 0; i < list.count; i++) {
+        const struct row *row = row_list_take(list, i);
         struct shape *shape = shapes_find(&sender->shapes, row);
 
-        if (shape->row_count++ == 0) {
+        if (shape->list.count == 0) {
             *tail = shape;
             tail = &shape->next_used;
         }
-        shapes[at++] = shape;
+        row_list_add(&shape->list, row, sender->scratch);
     }
     *tail = NULL;
-    for (struct shape *shape = used; shape != NULL; shape = shape->next_used) {
-        shape->rows = row_array(sender, shape->row_count);
-        shape->row_count = 0;
-    }
-    at = 0;
-    for (const struct row *row = rows->first; row != NULL; row = row->next) {
-        struct shape *shape = shapes[at++];
-
-        shape->rows[shape->row_count++] = row;
-    }
     return used;
 }
 
@@ -316,13 +298,13 @@ bool send_set(struct sender *sender, const struct row_list *rows, struct error *
 {
     bool sent = true;
 
-    for (struct shape *shape = sort_into_shapes(sender, rows); shape != NULL;
+    for (struct shape *shape = sort_into_shapes(sender, *rows); shape != NULL;
          shape = shape->next_used) {
         if (sent) {
-            sort_by_key(shape->rows, shape->row_count, sender->scratch);
-            sent = send_group(sender, (struct group){shape, shape->rows, shape->row_count}, err);
+            sort_by_key(shape->list.rows, shape->list.count, sender->scratch);
+            sent = send_group(sender, (struct group){shape, shape->list}, err);
         }
-        shape->row_count = 0;
+        shape->list = (struct row_list){0};
     }
     return sent;
 }
@@ -334,17 +316,19 @@ static bool insert_alike(const struct row *a, const struct row *b)
 
 bool send_sequence(struct sender *sender, const struct row_list *rows, struct error *err)
 {
-    const struct row **run = row_array(sender, rows->count);
-    size_t count = 0;
+    size_t from = 0;
 
-    for (const struct row *row = rows->first; row != NULL; row = row->next) {
-        run[count++] = row;
-        if (row->next == NULL || !insert_alike(row, row->next)) {
-            if (!send_group(sender, (struct group){shapes_find(&sender->shapes, row), run, count},
-                            err)) {
+    for (size_t end = 1; end <= rows->count; end++) {
+        const struct row *row = row_list_take(*rows, end - 1);
+
+        if (end == rows->count || !insert_alike(row, rows->rows[end])) {
+            struct group run = {shapes_find(&sender->shapes, row),
+                                row_list_part(*rows, from, end - from)};
+
+            if (!send_group(sender, run, err)) {
                 return false;
             }
-            count = 0;
+            from = end;
         }
     }
     return true;
@@ -352,5 +336,6 @@ bool send_sequence(struct sender *sender, const struct row_list *rows, struct er
 
 bool send_row(struct sender *sender, const struct row *row, struct error *err)
 {
-    return send_statement(sender, (struct group){shapes_find(&sender->shapes, row), &row, 1}, err);
+    return send_statements(sender, (struct group){shapes_find(&sender->shapes, row), {&row, 1}},
+                           err);
 }

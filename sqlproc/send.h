@@ -10,7 +10,9 @@ struct sender {
     struct arena *scratch; /* lasts for the batch */
     bool in_large_batch;   /* one more round trip does not matter */
     struct shapes shapes;
-    struct buf wire;
+    struct buf *parameters; /* of the statement at hand */
+    size_t parameter_count;
+    struct buf wire; /* for COPY */
     struct buf sql;
 };
 

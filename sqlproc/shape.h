@@ -46,8 +46,7 @@ struct shape {
     struct statement statements[STATEMENT_FORMS][2];
 
     /* For whoever is sorting rows into shapes. */
-    const struct row **rows;
-    size_t row_count;
+    struct row_list list;
     struct shape *next_used;
 
     UT_hash_handle hh;

@@ -16,18 +16,13 @@ struct ranked {
     const struct row *row;
 };
 
-static struct value key_value(const struct row *row, size_t column)
+static size_t shared_prefix(struct row_list list, size_t column)
 {
-    return (row->op.match != NULL ? row->op.match : row->op.values)[column];
-}
-
-static size_t shared_prefix(const struct ranked *items, size_t count, size_t column)
-{
-    struct value first = key_value(items[0].row, column);
+    struct value first = row_key(list.rows[0])[column];
     int32_t shared = MAX(first.length, 0);
 
-    for (size_t i = 1; i < count && shared > 0; i++) {
-        struct value value = key_value(items[i].row, column);
+    for (size_t i = 1; i < list.count && shared > 0; i++) {
+        struct value value = row_key(row_list_take(list, i))[column];
         int32_t same = 0;
 
         while (same < MIN(shared, value.length) && value.data[same] == first.data[same]) {
@@ -49,15 +44,17 @@ static uint64_t text_rank(struct value value, size_t skipped)
 }
 
 /* Appends as much of a column to the ranks as still fits. Returns the bits that it took. */
-static int rank_column(struct ranked *items, size_t count, size_t column, int room, uint64_t *parts)
+static int rank_column(struct ranked *items, struct row_list list, size_t column, int room,
+                       uint64_t *parts)
 {
-    bool is_text = items[0].row->load->columns[column].form == FORM_TEXT;
-    size_t skipped = is_text ? shared_prefix(items, count, column) : 0;
+    size_t count = list.count;
+    bool is_text = list.rows[0]->load->columns[column].form == FORM_TEXT;
+    size_t skipped = is_text ? shared_prefix(list, column) : 0;
     uint64_t least = UINT64_MAX;
     uint64_t most = 0;
 
     for (size_t i = 0; i < count; i++) {
-        struct value value = key_value(items[i].row, column);
+        struct value value = row_key(row_list_take(list, i))[column];
 
         parts[i] = is_text ? text_rank(value, skipped)
                            : (uint64_t)value_integer(value) ^ (UINT64_C(1) << (RANK_BITS - 1));
@@ -117,7 +114,8 @@ void sort_by_key(const struct row **rows, size_t count, struct arena *scratch)
         items[i] = (struct ranked){0, rows[i]};
     }
     for (size_t i = 0; i < load->key_count && bits < max_bits; i++) {
-        bits += rank_column(items, count, load->key[i], max_bits - bits, parts);
+        bits += rank_column(items, (struct row_list){rows, count}, load->key[i], max_bits - bits,
+                            parts);
     }
     if (is_sorted(items, count)) {
         return;

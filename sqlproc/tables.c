@@ -30,8 +30,9 @@ enum {
 
 struct target {
     struct row_list rows;
-    bool foldable;      /* the rows at hand */
-    enum manner used;   /* for the rows that were sent last */
+    const struct plan_load *last_load; /* of those */
+    bool foldable;                     /* the rows at hand */
+    enum manner used;                  /* for the rows that were sent last */
     enum manner fallen; /* the fastest that it may use, until batch number "fallen_until" */
     uint64_t fallen_until;
     uint64_t penalty_batches;
@@ -98,8 +99,8 @@ static enum manner allowed_manner(const struct tables *tables, const struct targ
 
 static bool send_row_by_row(struct tables *tables, const struct row_list *rows, struct error *err)
 {
-    for (const struct row *row = rows->first; row != NULL; row = row->next) {
-        if (!send_row(&tables->sender, row, err)) {
+    for (size_t i = 0; i < rows->count; i++) {
+        if (!send_row(&tables->sender, rows->rows[i], err)) {
             return false;
         }
     }
@@ -141,7 +142,7 @@ static bool send_traced(struct tables *tables, struct target *target, struct err
 {
     size_t count = target != NULL ? target->rows.count : tables->ordered.count;
     const char *name =
-        target != NULL ? target->rows.first->load->target->display : "(tables with triggers)";
+        target != NULL ? target->rows.rows[0]->load->target->display : "(tables with triggers)";
     struct trace_mark began = trace_begin();
     bool sent = target != NULL ? send_target(tables, target, err)
                                : send_row_by_row(tables, &tables->ordered, err);
@@ -187,26 +188,27 @@ static void deal_row(struct tables *tables, struct row *row)
         tables->written = target;
     }
     if (load->target->ordered) {
-        row_list_add(&tables->ordered, row);
+        row_list_add(&tables->ordered, row, &tables->scratch);
         return;
     }
     if (target->rows.count == 0) {
         target->foldable = load->foldable;
         target->next_busy = tables->busy;
         tables->busy = target;
-    } else if (target->rows.last->load != load) {
+    } else if (target->last_load != load) {
         /* Only mirrors never write to each other's rows. */
         target->foldable = target->foldable && load->foldable && load->mode == LOAD_MIRROR &&
-                           target->rows.last->load->mode == LOAD_MIRROR;
+                           target->last_load->mode == LOAD_MIRROR;
     }
-    row_list_add(&target->rows, row);
+    target->last_load = load;
+    row_list_add(&target->rows, row, &tables->scratch);
 }
 
 static struct row *new_row(struct tables *tables, const struct batch_entry *entry, struct row_op op)
 {
     struct row *row = arena_alloc(&tables->scratch, sizeof(*row));
 
-    *row = (struct row){op, tables->plan->loads[entry->load], entry, NULL};
+    *row = (struct row){op, tables->plan->loads[entry->load], entry};
     return row;
 }
 
@@ -215,7 +217,7 @@ static bool deal_change(struct tables *tables, const struct batch_entry *entry, 
     const struct plan_load *load = tables->plan->loads[entry->load];
     struct record record = {entry->kind, {entry->body, entry->length}};
     size_t column_count = load->source->column_count;
-    size_t value_count = entry->kind == RECORD_INSERT ? column_count : 2 * column_count;
+    size_t value_count = record_has_old_row(&record) ? 2 * column_count : column_count;
     struct value *values = arena_alloc(&tables->scratch, value_count * sizeof(*values));
     struct change change;
     struct row_ops mapped;

@@ -1,7 +1,6 @@
 /* From text to the forms that PostgreSQL's receive functions take. */
 #include "sqlproc/wire.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 
 enum {
@@ -174,17 +173,25 @@ static bool encode_timestamptz(struct buf *out, struct slice text)
 
 static bool add_hex(struct buf *out, const char *hex, size_t length)
 {
+    /* A digit's value with IS_DIGIT added. */
+    enum {
+        IS_DIGIT = 16
+    };
+    static const uint8_t digits[UINT8_MAX + 1] = {
+        ['0'] = 16, 17, 18, 19, 20, 21,         22, 23, 24, 25, ['A'] = 26,
+        27,         28, 29, 30, 31, ['a'] = 26, 27, 28, 29, 30, 31,
+    };
     char *bytes = buf_extend(out, length / 2);
-    bool sound = length % 2 == 0;
+    unsigned sound = length % 2 == 0 ? IS_DIGIT : 0;
 
     for (size_t i = 0; i < length / 2; i++) {
-        unsigned char high = (unsigned char)hex[2 * i];
-        unsigned char low = (unsigned char)hex[2 * i + 1];
+        unsigned high = digits[(uint8_t)hex[2 * i]];
+        unsigned low = digits[(uint8_t)hex[2 * i + 1]];
 
-        sound = sound && isxdigit(high) && isxdigit(low);
-        bytes[i] = (char)(((high & 0x0F) + 9 * (high >> 6)) << 4 | ((low & 0x0F) + 9 * (low >> 6)));
+        sound &= high & low;
+        bytes[i] = (char)(high << 4 | (low - IS_DIGIT));
     }
-    return sound;
+    return sound != 0;
 }
 
 static bool encode_bytea(struct buf *out, struct slice text)

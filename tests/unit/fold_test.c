@@ -142,7 +142,7 @@ static void add_valid_op(struct rng *rng, struct model *model, struct row_list *
     *row = (struct row){.op = random_op(rng, model, arena), .load = model->load};
     if (apply(&trial, &row->op)) {
         CU_ASSERT(apply(model, &row->op));
-        row_list_add(rows, row);
+        row_list_add(rows, row, arena);
     }
 }
 
@@ -152,8 +152,8 @@ static bool apply_folded(struct rng *rng, struct model *model, const struct fold
         const struct row *rows[2 * MAX_OPS];
         size_t count = 0;
 
-        for (const struct row *row = folded->phases[phase].first; row != NULL; row = row->next) {
-            rows[count++] = row;
+        for (; count < folded->phases[phase].count; count++) {
+            rows[count] = folded->phases[phase].rows[count];
         }
         while (count > 0) {
             size_t pick = rng_below(rng, count);
@@ -254,12 +254,12 @@ static void many_updates_of_a_row_become_one(void)
     struct arena arena = {0};
     struct folded folded;
 
-    row_list_add(&list, &rows[0]);
-    row_list_add(&list, &rows[1]);
+    row_list_add(&list, &rows[0], &arena);
+    row_list_add(&list, &rows[1], &arena);
     REQUIRE(fold(&list, false, &arena, &folded));
     REQUIRE(folded.phases[PHASE_UPDATE].count == 1);
-    ASSERT_INT(cell_of(folded.phases[PHASE_UPDATE].first->op.values[1]), 2);
-    ASSERT_INT(cell_of(folded.phases[PHASE_UPDATE].first->op.values[2]), 4);
+    ASSERT_INT(cell_of(folded.phases[PHASE_UPDATE].rows[0]->op.values[1]), 2);
+    ASSERT_INT(cell_of(folded.phases[PHASE_UPDATE].rows[0]->op.values[2]), 4);
     arena_free(&arena);
 }
 
