@@ -6,9 +6,9 @@
 #include "command/command.h"
 #include "master/control.h"
 
-static const struct load_format *const formats[] = {&load_wal2json};
+static const struct load_format *const formats[] = {&load_debezium, &load_wal2json};
 
-#define FORMAT_NAMES "wal2json"
+#define FORMAT_NAMES "debezium or wal2json"
 
 /* The options from FIRST_FORMAT_OPTION on apply only to the formats that name them. */
 static const struct command_option options[] = {
@@ -16,6 +16,10 @@ static const struct command_option options[] = {
     {"rest", .help = "Of a file that has grown since it was loaded, load what is new"},
     {"again", .help = "Load the file although it has been loaded before"},
     {"round", .help = "Let the target round the numbers and times that its columns cannot hold"},
+    {"decimals", "MODE",
+     .help = "debezium without schemas: \"string\" if decimal.handling.mode is"},
+    {"binary", "MODE", .help = "debezium: whether bytes in a plain string are base64 or hex"},
+    {"placeholder", "TEXT", .help = "debezium: unavailable.value.placeholder, if it has been set"},
     {0},
 };
 

@@ -24,7 +24,7 @@ struct load_format {
     bool (*read)(struct load *load, struct error *err);
 };
 
-extern const struct load_format load_wal2json;
+extern const struct load_format load_debezium, load_wal2json;
 
 /* The command line. */
 

@@ -1,0 +1,115 @@
+/* What the files of the format "debezium" share. */
+#ifndef LOAD_DEBEZIUM_H
+#define LOAD_DEBEZIUM_H
+
+#include "load/json_input.h"
+
+/* What a field's schema says that its value stands for. */
+enum meaning {
+    MEANS_UNKNOWN, /* there is no schema */
+    MEANS_ITSELF,
+    MEANS_BYTES,
+    MEANS_BITS,
+    MEANS_DECIMAL,
+    MEANS_SCALED_DECIMAL, /* brings its own scale */
+    MEANS_DATE,
+    MEANS_TIME,
+    MEANS_TIMESTAMP,
+    MEANS_DURATION,
+    MEANS_GEOMETRY,
+    MEANS_VECTOR,
+    MEANS_FOREIGN, /* a logical type that is not known here */
+};
+
+struct field_type {
+    enum meaning meaning; /* for an array, that of its elements */
+    int32_t digits; /* a decimal's scale, a time's digits after the point, or a count of bits */
+};
+
+/* The two ways of writing a value in a string that a value alone may not tell apart. */
+enum spelling {
+    SPELLING_UNKNOWN,
+    SPELLING_BASE64,
+    SPELLING_PLAIN, /* a decimal in digits, or bytes in hexadecimal */
+};
+
+enum {
+    PLACEHOLDER_FORMS = 5
+};
+
+struct debezium {
+    struct json_input *in;
+    bool is_postgres; /* the connector of the message at hand */
+    bool is_oracle;
+    enum spelling decimals; /* by the command line */
+    enum spelling binary;
+    struct slice placeholders[PLACEHOLDER_FORMS]; /* the first is its plain text */
+    struct buf bytes;
+
+    struct buf key;   /* the text of the next message's key; empty if it has none */
+    struct buf inner; /* JSON that came in a string */
+    struct json_tree key_tree;
+    struct json_tree inner_tree;
+
+    struct buf transaction; /* the id of the open one */
+    bool marked;            /* a BEGIN has opened it */
+    bool has_changes;
+    uint64_t schema_changes;
+};
+
+/* A field of a table, as long as its schema stays. */
+struct field {
+    const struct load_column *column;
+    struct field_type type;
+    enum spelling spelling; /* as earlier values have shown */
+};
+
+/* debezium_event.c */
+
+/* Whether it is a message, and so no key. */
+bool debezium_knows(const struct node *payload);
+bool debezium_refuse_stranger(struct debezium *self, struct error *err);
+
+/* The schema and the key may be NULL. */
+bool debezium_event(struct debezium *self, const struct node *payload, const struct node *schema,
+                    const struct node *key, struct error *err);
+
+/* debezium_schema.c */
+struct field_type debezium_type(const struct node *schema);
+
+/* debezium_value.c. The value is VALUE_ABSENT if it is the placeholder. */
+bool debezium_value(struct debezium *self, struct field *field, const struct node *node,
+                    struct value *value, struct error *err);
+
+/* One value, or one element of an array. Its text is appended to "out". */
+struct conversion {
+    struct debezium *self;
+    struct field *field;
+    const struct node *node;
+    struct slice text; /* the node's, without escapes */
+    struct buf *out;
+    struct error *err;
+};
+
+/* debezium_logical.c */
+bool convert_value(const struct conversion *c);
+bool convert_bytes(const struct conversion *c);
+bool convert_bits(const struct conversion *c);
+bool convert_date(const struct conversion *c);
+bool convert_geometry(const struct conversion *c);
+bool convert_scaled_decimal(const struct conversion *c);
+bool conversion_copy(const struct conversion *c);
+bool conversion_refuse(const struct conversion *c, const char *what, const char *hint);
+
+/* Leaves the bytes of a string in self->bytes. False if it is no base64. Takes NULL. */
+bool conversion_decode(const struct conversion *c, const struct node *node);
+
+/* debezium_plain.c */
+bool convert_itself(const struct conversion *c);
+bool convert_unknown(const struct conversion *c);
+
+/* debezium_placeholder.c */
+void debezium_spell_placeholder(struct debezium *self, const char *text, struct arena *arena);
+bool debezium_is_placeholder(const struct debezium *self, struct slice text);
+
+#endif

@@ -1,0 +1,137 @@
+/* The files in tests/files, what the JSON formats refuse, and how they meet an import definition.
+ */
+#include <string.h>
+
+#include "tests/support/loading.h"
+#include "tests/support/test.h"
+
+static void file_loads(void)
+{
+    const char *path = realpath(test_file(), arena_alloc(fixture_arena(), 4096));
+    const char *name = strrchr(path, '/') + 1;
+    char *sql = scratch_read(fixture_printf("%.*ssql", (int)(strlen(path) - strlen("json")), path));
+    char *expected = strstr(sql, "-- expect\n");
+
+    REQUIRE(expected != NULL);
+    *expected = '\0';
+
+    struct replica *replica = loading_create(sql, "");
+
+    replica_do(replica,
+               fixture_printf("load --format %.*s '%s'", (int)strcspn(name, "-"), name, path));
+    replica_do(replica, "run --once");
+    db_run(replica->target, "SET timezone = 'UTC'");
+    ASSERT_TEXT(fixture_printf("%s\n", db_text(replica->target, "TABLE result")),
+                expected + strlen("-- expect\n"));
+}
+
+#define SOURCE(table) "\"source\":{\"connector\":\"mysql\",\"db\":\"shop\",\"table\":\"" table "\"}"
+#define INSERT(row) "{\"op\":\"c\"," SOURCE("t") ",\"after\":{" row "}}\n"
+#define TYPED(type, name, value)                                                              \
+    "{\"schema\":{\"fields\":[{\"field\":\"after\",\"fields\":[{\"field\":\"" name "\"," type \
+    "}]}]},\"payload\":" INSERT("\"" name "\":" value) "}"
+#define LOGICAL(name) "\"type\":\"int64\",\"name\":\"io.debezium.time." name "\""
+
+static const struct {
+    const char *format;
+    const char *input;
+    const char *complaint;
+} refusals[] = {
+    {"debezium", INSERT("") INSERT("\"at\":1529507596945"),
+     "line 2: column \"at\" of public.t: without a schema"},
+    {"debezium", INSERT("\"day\":1529507596945"), "has no unit"},
+    {"debezium", INSERT("\"price\":\"BNI=\""), "has no scale"},
+    {"debezium", INSERT("\"price\":\"1234\""), "--decimals string"},
+    {"debezium", INSERT("\"raw\":\"abcd\""), "--binary"},
+    {"debezium", INSERT("\"price\":1.005"), "would round"},
+    {"debezium", INSERT("\"price\":1e4"), "too large"},
+    {"debezium", INSERT("\"id\":2147483648"), "too large"},
+    {"debezium", INSERT("\"id\":1.5"), "not a whole number"},
+    {"debezium", INSERT("\"ratio\":16777217"), "would round"},
+    {"debezium", INSERT("\"name\":\"abc  \""), "too large"},
+    {"debezium", INSERT("\"day\":\"01/02/03\""), "ISO 8601"},
+    {"debezium", INSERT("\"at\":\"now\""), "ISO 8601"},
+    {"debezium", INSERT("\"at\":\"2024-01-01T00:00:00+02:00\""), "zone"},
+    {"debezium", INSERT("\"day\":\"2024-01-01T10:00:00\""), "would round"},
+    {"debezium", INSERT("\"name\":\"\\u0000\""), "U+0000"},
+    {"debezium", INSERT("\"name\":\"\\ud83d\""), "surrogate"},
+    {"debezium", INSERT("\"name\":\"\xE9\""), "UTF-8"},
+    {"debezium", INSERT("\"name\":\"__debezium_unavailable_value\""), "placeholder"},
+    {"debezium", INSERT("\"id\":1,\"id\":2"), "twice"},
+    {"debezium", INSERT("\"nameless\":1"), "no column \"nameless\""},
+    {"debezium", TYPED(LOGICAL("NanoTimestamp"), "at", "100"), "--round"},
+    {"debezium", TYPED(LOGICAL("PicoTimestamp"), "at", "100"), "does not know"},
+    {"debezium", TYPED(LOGICAL("Date"), "day", "-2147472692"), "out of range"},
+    {"debezium", "{\"op\":\"u\"," SOURCE("t") ",\"after\":{\"id\":1}}", "which row"},
+    {"debezium", "{\"op\":\"c\"," SOURCE("other") ",\"after\":{}}", "no table public.other"},
+    {"debezium", INSERT("") "{\"op\":\"t\",\"source\":{\"db\":\"x\",\"table\":\"T\"}}", "both"},
+    {"debezium", "{\"op\":\"t\",\"source\":{\"schema\":\"penstock\",\"table\":\"progress\"}}",
+     "may not write"},
+    {"debezium", "{\"id\":1,\"__op\":\"c\"}\n", "ExtractNewRecordState"},
+    {"debezium", "{\"status\":\"BEGIN\",\"id\":\"1\"}\n" INSERT(""), "inside a transaction"},
+    {"debezium", INSERT("") "{\"op\":\"c\",\"sou", "line 2: the input ends inside a message"},
+    {"debezium", "\xFF\xFE{", "UTF-16"},
+    {"debezium", "{\"action\":\"B\"}\n", "no message of Debezium"},
+    {"wal2json", INSERT(""), "no change that wal2json writes"},
+    {"wal2json", "{\"change\":[\n", "inside a"},
+    {"wal2json", "{\"action\":\"B\"}\n{\"action\":\"B\"}\n", "line 2: a transaction begins"},
+    {"wal2json --binary hex", "", "takes no --binary"},
+};
+
+static void doubtful_input_is_refused(void)
+{
+    struct replica *replica =
+        loading_create("CREATE TABLE t (id int, name varchar(4), price numeric(6, 2), day date,"
+                       " at timestamp, raw bytea, ratio real)",
+                       "");
+
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        ASSERT_INT(loading_try(replica, refusals[i].format, refusals[i].input), 2);
+        ASSERT_CONTAINS(replica->errors, refusals[i].complaint);
+        ASSERT_CONTAINS(replica->errors, "hint:");
+    }
+    loading_do(
+        replica, "debezium --decimals string --binary hex --round --placeholder -",
+        INSERT("\"price\":\"1234\",\"raw\":\"abcd\",\"at\":\"2024-01-01 00:00:00.0000019\""));
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, "SELECT price, raw, at FROM t"),
+                "1234.00|\\xabcd|2024-01-01 00:00:00.000002");
+}
+
+#define PERSON(id, country) \
+    "{\"ID\":" #id ",\"MAIL\":\"m" #id "\",\"COUNTRY\":\"" country "\",\"PIN\":1}"
+#define EVENT(op, before, after)                                                           \
+    "{\"op\":\"" op "\",\"before\":" before ",\"after\":" after ",\"source\":{\"schema\":" \
+    "\"CRM\",\"table\":\"CUSTOMERS\",\"ts_ms\":86400000}}\n"
+
+static void import_definition_applies(void)
+{
+    struct replica *replica = loading_create(
+        "CREATE TABLE people (person int PRIMARY KEY, address text);"
+        "CREATE TABLE history (id int, kind text, at timestamptz); CREATE TABLE later (id int)",
+        "--exclude 'tmp*' --set import.method=table");
+
+    scratch_write(fixture_printf("%s/sources/main.def", replica->directory),
+                  "format customers name id name mail name country name kind const reflect_kind\n"
+                  "    name at const extract_timestamp\n"
+                  "load id, mail from customers to people (person, address) where country = 'JP'\n"
+                  "load id, kind, at from customers to timestamp history\n"
+                  "load * from unseen to later\n"
+                  "group one by people hash divide into 2\n"
+                  "group two by later\n");
+    loading_do(replica, "debezium",
+               EVENT("c", "null", PERSON(1, "JP"))
+                   EVENT("c", "null", PERSON(2, "FR")) "{\"op\":\"t\"," SOURCE("TMP_1") "}\n" EVENT(
+                       "u", PERSON(1, "JP"), PERSON(1, "US"))
+                       EVENT("u", PERSON(2, "FR"), PERSON(2, "JP")));
+    ASSERT_CONTAINS(replica->output, "Left out");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, "TABLE people"), "2|m2");
+    ASSERT_TEXT(
+        db_text(replica->target, "SELECT count(*), max(extract(epoch FROM at))::int FROM history"),
+        "4|86400");
+    replica_do(replica, "check");
+}
+
+TEST_SUITE(TEST_EACH_FILE(file_loads, "tests/files/*.json"), TEST(doubtful_input_is_refused),
+           TEST(import_definition_applies))

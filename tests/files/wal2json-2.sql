@@ -1,0 +1,4 @@
+CREATE TABLE items (id int PRIMARY KEY, name text, photo bytea, price numeric(6, 2));
+CREATE VIEW result AS SELECT * FROM items;
+-- expect
+3|ü|\x00ff|1.50
