@@ -3,13 +3,17 @@
  *
  * The source's settings go last, so that a drop that is cut short can be repeated.
  */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "command/command.h"
+#include "command/pending.h"
 #include "command/teardown.h"
 #include "common/file.h"
 #include "common/workdir.h"
+#include "defs/settings.h"
 #include "master/control.h"
 #include "plan/ledger.h"
 #include "push/credentials.h"
@@ -76,17 +80,25 @@ static enum exit_status clear_ends(const struct source_config *source, bool forc
     return status;
 }
 
-/* A set-up for a sender that was cut short may have left a slot. */
-static struct source_config with_unfinished_set_up(const struct source_config *source)
+/* Under init's lock, so that one which is at work is waited for. Fails if anything stays. */
+static bool clear_pending(const char *name, bool force, bool *found)
 {
-    char *pending = memory_printf(WORKDIR_SOURCES "/%s.pending", source->name);
-    struct source_config present = *source;
+    struct problems left = {0};
+    int fd = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    if (access(pending, F_OK) == 0) {
-        present.deferred = "";
+    *found = fd >= 0 && flock(fd, LOCK_EX) == 0 && pending_clear(name, &left);
+
+    bool cleared = left.count == 0;
+
+    if (*found && cleared) {
+        (void)printf("Removed what an unfinished init of source \"%s\" had left.\n", name);
     }
-    free(pending);
-    return present;
+    problems_print(stderr, force ? "warning" : "error", &left);
+    problems_free(&left);
+    if (fd >= 0) {
+        (void)close(fd);
+    }
+    return cleared || force;
 }
 
 static enum exit_status drop_source(const struct source_config *source, bool force,
@@ -94,12 +106,14 @@ static enum exit_status drop_source(const struct source_config *source, bool for
 {
     struct error err;
     bool clean = true;
+    bool found = false;
 
     if (!control_lock_directory(&err) || !teardown_lock_out_loads(source, lock, &err)) {
         return command_fail(&err);
     }
-    struct source_config present = with_unfinished_set_up(source);
-    enum exit_status status = clear_ends(&present, force, &clean);
+    enum exit_status status = clear_pending(source->name, force, &found)
+                                  ? clear_ends(source, force, &clean)
+                                  : EXIT_FAILED;
 
     if (status != EXIT_DONE) {
         return status;
@@ -117,14 +131,34 @@ static enum exit_status drop_source(const struct source_config *source, bool for
     return EXIT_DONE;
 }
 
+static bool has_settings(const char *name)
+{
+    char *path = memory_printf(WORKDIR_SOURCES "/%s.ini", name);
+    bool has = access(path, F_OK) == 0;
+
+    free(path);
+    return has;
+}
+
 static enum exit_status run_drop(const struct invocation *call)
 {
+    bool force = invocation_flag(call, "force");
+    enum exit_status status = EXIT_USAGE;
+    bool found = false;
+    struct error misnamed;
+
+    if (call->source != NULL && settings_check_source_name(call->source, &misnamed) &&
+        !has_settings(call->source)) {
+        status = clear_pending(call->source, force, &found) ? EXIT_DONE : EXIT_FAILED;
+    }
+    if (found) {
+        return status;
+    }
     struct config *config = command_config(call);
     const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
     struct loads lock = {0};
-    enum exit_status status =
-        source != NULL ? drop_source(source, invocation_flag(call, "force"), &lock) : EXIT_USAGE;
 
+    status = source != NULL ? drop_source(source, force, &lock) : EXIT_USAGE;
     loads_close(&lock);
     config_free(config);
     return status;

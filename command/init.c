@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "command/interrupt.h"
+#include "command/pending.h"
 #include "command/stand_in.h"
 #include "command/teardown.h"
 #include "common/workdir.h"
@@ -117,7 +118,7 @@ static enum exit_status initialize(struct init *init)
         if (!lock_out_server(init, &err)) {
             return command_fail(&err);
         }
-        init_recover(init);
+        (void)pending_clear(init->name, &init->audit.warnings);
         (config_awaits_sender(init->source) ? init_audit_deferred : init_audit)(init);
     }
     if (!interrupt_check(&err)) {

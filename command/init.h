@@ -85,9 +85,6 @@ void init_restore_identities(struct init *init, struct problems *left);
 
 /* init_apply.c */
 
-/* Takes down what an init that was killed has left. */
-void init_recover(struct init *init);
-
 /* Makes the changes. On failure it undoes them, and adds what it could not undo to the warnings. */
 bool init_apply(struct init *init, struct error *err);
 

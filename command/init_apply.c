@@ -14,33 +14,6 @@
 #include "common/workdir.h"
 #include "queue/source.h"
 
-enum {
-    MAX_PENDING_BYTES = 1024 * 1024
-};
-
-void init_recover(struct init *init)
-{
-    struct problems *warnings = &init->audit.warnings;
-    struct buf text = {0};
-    struct error err;
-
-    if (file_load(init->pending_path, MAX_PENDING_BYTES, &text, &err)) {
-        struct config *config = init_parse(init, buf_slice(&text), warnings);
-        size_t known = warnings->count;
-
-        if (config != NULL) {
-            (void)teardown_stream(&config->sources[0], warnings);
-        }
-        if (config != NULL && warnings->count == known &&
-            !((init->old != NULL || teardown_queue(&config->sources[0], &err)) &&
-              file_remove(init->pending_path, &err))) {
-            problems_keep(warnings, &err);
-        }
-        config_free(config);
-    }
-    buf_free(&text);
-}
-
 static bool begin(struct init *init, struct error *err)
 {
     init->begun =

@@ -11,6 +11,7 @@
 #include "capture/pattern.h"
 #include "capture/push_feed.h"
 #include "command/interrupt.h"
+#include "command/pending.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "master/control.h"
@@ -117,7 +118,7 @@ static void complete(struct init *init, const struct push_greeting *greeting)
     if (!take_choices(init, greeting, &err)) {
         problems_keep(problems, &err);
     } else if (init_settle_encoding(init)) {
-        init_recover(init);
+        (void)pending_clear(init->name, &init->audit.warnings);
         init_audit(init);
         if (problems->count == 0 && !init_apply(init, &err)) {
             problems_keep(problems, &err);

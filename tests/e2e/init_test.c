@@ -184,6 +184,31 @@ static void the_next_init_cleans_up_after_a_killed_one(void)
     ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM penstock.sources"), 1);
 }
 
+static void drop_cleans_up_after_killed_inits(void)
+{
+    static const char *const names[] = {"main", "other"};
+    struct replica *replica = replica_create();
+    struct db *writer = db_open(cluster_source(), replica->source->name);
+
+    db_run(replica->source, "%s", keyed_table);
+    replica_init(replica, "");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        db_run(writer, "BEGIN; SELECT pg_current_xact_id()");
+
+        struct program *init = spawn_init(replica, fixture_printf("--force --name %s", names[i]));
+
+        WAIT_UNTIL(strcmp(on_source(replica), fixture_printf("%1$zu|%1$zu", i + 2)) == 0);
+        REQUIRE(kill(init->pid, SIGSTOP) == 0);
+        db_run(writer, "COMMIT");
+        db_wait(replica->source, "SELECT NOT bool_or(active) FROM pg_replication_slots");
+        program_stop(init, SIGKILL);
+    }
+    replica_do(replica, "drop -s other");
+    replica_do(replica, "drop");
+    ASSERT_TEXT(on_source(replica), "0|0");
+    ASSERT_TEXT(db_text(replica->target, "SELECT to_regnamespace('penstock')"), "NULL");
+}
+
 static void applications_do_not_queue_behind_init(void)
 {
     struct replica *replica = replica_create();
@@ -266,6 +291,6 @@ TEST_SUITE(TEST(all_problems_are_reported_at_once), TEST(wrong_requests_are_refu
            TEST(only_chosen_leaves_are_published), TEST(newer_sources_get_what_they_need),
            TEST(an_interrupted_init_leaves_nothing),
            TEST(the_next_init_cleans_up_after_a_killed_one),
-           TEST(applications_do_not_queue_behind_init), TEST(installations_can_share_both_ends),
-           TEST(a_definition_may_come_before_or_after),
+           TEST(drop_cleans_up_after_killed_inits), TEST(applications_do_not_queue_behind_init),
+           TEST(installations_can_share_both_ends), TEST(a_definition_may_come_before_or_after),
            TEST(the_stream_is_converted_only_between_different_encodings))

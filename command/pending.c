@@ -1,0 +1,51 @@
+/* Cleans up after an init that was killed. */
+#include "command/pending.h"
+
+#include <unistd.h>
+
+#include "command/teardown.h"
+#include "common/file.h"
+#include "common/workdir.h"
+
+enum {
+    MAX_PENDING_BYTES = 1024 * 1024
+};
+
+static struct config *parse(const char *settings_path, struct slice text, struct problems *left)
+{
+    struct buf bundle = {0};
+
+    config_bundle_add(&bundle, WORKDIR_SYSTEM_FILE, slice_of(""));
+    config_bundle_add(&bundle, settings_path, text);
+
+    struct config *config = config_parse(buf_slice(&bundle), left);
+
+    buf_free(&bundle);
+    return config;
+}
+
+bool pending_clear(const char *name, struct problems *left)
+{
+    struct arena arena = {0};
+    const char *path = arena_printf(&arena, WORKDIR_SOURCES "/%s.pending", name);
+    const char *settings_path = arena_printf(&arena, WORKDIR_SOURCES "/%s.ini", name);
+    size_t known = left->count;
+    struct buf text = {0};
+    struct error err;
+    bool found = file_load(path, MAX_PENDING_BYTES, &text, &err);
+    struct config *config = found ? parse(settings_path, buf_slice(&text), left) : NULL;
+
+    if (config != NULL) {
+        (void)teardown_stream(&config->sources[0], left);
+    }
+    /* Where there are settings, the queue goes with those. */
+    if (config != NULL && left->count == known &&
+        !((access(settings_path, F_OK) == 0 || teardown_queue(&config->sources[0], &err)) &&
+          file_remove(path, &err))) {
+        problems_keep(left, &err);
+    }
+    config_free(config);
+    buf_free(&text);
+    arena_free(&arena);
+    return found;
+}
