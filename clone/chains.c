@@ -1,6 +1,6 @@
 /*
  * Finds the tables that must be copied in one transaction: those whose rows cannot be told apart in
- * a target table that they share, and the partitions of a table that gets a new layout.
+ * a target table that they share, and the relatives that get a new layout.
  */
 #include "clone/round.h"
 
@@ -69,7 +69,7 @@ static void link_sharers(struct linker *linker, const struct sharers *sharers)
                      plan_table(linker->round->plan, load->source->id)->display,
                      load->target->display);
             *ARENA_PUSH(&linker->round->arena, linker->marks, linker->mark_count) =
-                (struct ledger_mark){load->source->relation, load->source->name, NULL};
+                (struct ledger_mark){load->source->relation, load->source->name};
         }
     }
 }
@@ -96,7 +96,7 @@ static void link_by_target(struct linker *linker)
     }
 }
 
-static void link_by_root(struct linker *linker)
+static void link_by_family(struct linker *linker)
 {
     struct round *round = linker->round;
     struct lookup reshaped = {0};
@@ -104,17 +104,16 @@ static void link_by_root(struct linker *linker)
     for (size_t id = 0; id < round->plan->id_count; id++) {
         struct job *job = linker->by_id[id];
 
-        if (job != NULL && job->reshapes.count > 0) {
-            struct table_name root = job->definition->root;
-
-            (void)lookup_add(&reshaped, &round->arena, root.schema, root.name, job);
+        if (job != NULL && job->halfway != NULL) {
+            (void)lookup_add(&reshaped, &round->arena, "",
+                             pg_int_text(job->definition->family).text, job);
         }
     }
     for (size_t id = 0; id < round->plan->id_count; id++) {
         struct job *job = linker->by_id[id];
-        struct job *sibling = job != NULL ? lookup_find(&reshaped, job->definition->root.schema,
-                                                        job->definition->root.name)
-                                          : NULL;
+        struct job *sibling =
+            job != NULL ? lookup_find(&reshaped, "", pg_int_text(job->definition->family).text)
+                        : NULL;
 
         if (sibling != NULL) {
             join(sibling, job);
@@ -134,7 +133,7 @@ bool chains_link(struct round *round, bool *incomplete, struct error *err)
         }
     }
     link_by_target(&linker);
-    link_by_root(&linker);
+    link_by_family(&linker);
     *incomplete = linker.mark_count > 0;
     for (size_t i = 0; i < linker.mark_count; i++) {
         if (!ledger_mark_for_clone(round->target, round->config, &linker.marks[i], 1, err)) {

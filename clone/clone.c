@@ -204,7 +204,7 @@ static bool has_reshaped(const struct round *round)
 {
     size_t i = 0;
 
-    while (i < round->job_count && round->jobs[i].reshapes.count == 0) {
+    while (i < round->job_count && round->jobs[i].halfway == NULL) {
         i++;
     }
     return i < round->job_count;

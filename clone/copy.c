@@ -25,7 +25,6 @@ struct copy {
     const struct plan_load **loads; /* in order of target */
     struct ledger_steps undo;       /* one for each other database that takes part */
     struct buf undone;              /* deletes those steps */
-    struct buf ending;              /* deletes the steps that have reshaped the target */
     struct arena arena;
 };
 
@@ -54,35 +53,41 @@ struct ledger_step copy_undo_step(const struct job *job, size_t endpoint, const 
     };
 }
 
-static int by_number(const void *a, const void *b)
+static bool has_begun(const struct copy *copy, size_t endpoint)
 {
-    int64_t left = (*(const struct ledger_step *const *)a)->number;
-    int64_t right = (*(const struct ledger_step *const *)b)->number;
+    const struct pg *pg = copy->links->targets[endpoint];
 
-    return (left > right) - (left < right);
+    return pg != NULL && PQtransactionStatus(pg_raw(pg)) != PQTRANS_IDLE;
 }
 
-static bool reshape(struct copy *copy, struct pg *target, struct error *err)
+static bool begin_in(struct copy *copy, size_t endpoint, struct error *err)
 {
-    struct step_list all = {0};
+    struct pg *pg = links_target(copy->links, endpoint, err);
 
+    return pg != NULL && (has_begun(copy, endpoint) || copy_begin(&copy->round, pg, err));
+}
+
+/* Readers wait for these locks until the new rows are in. */
+static bool reshape(struct copy *copy, struct error *err)
+{
+    struct alter_terms terms = copy->round.terms;
+    struct moves moves = {0};
+
+    terms.arena = &copy->arena;
     for (const struct job *job = copy->leader; job != NULL; job = job->next) {
-        for (size_t i = 0; i < job->reshapes.count; i++) {
-            *ARENA_PUSH(&copy->arena, all.steps, all.count) = job->reshapes.steps[i];
+        if (job->halfway != NULL) {
+            *ARENA_PUSH(&copy->arena, moves.items, moves.count) = *job->halfway;
         }
     }
-    if (all.count == 0) {
+    if (moves.count == 0) {
         return true;
     }
-    qsort((void *)all.steps, all.count, sizeof(struct ledger_step *), by_number);
-    for (size_t i = 0; i < all.count; i++) {
-        if (!pg_run(target, all.steps[i]->sql, PG_NO_PARAMS, err)) {
-            error_hint(err, "The statement is in penstock.steps on the target. Mend the cause, or "
-                            "alter the table yourself and delete that row. Then run \"penstock "
-                            "import resume\".");
-            return error_context(err, "could not apply %s", all.steps[i]->label);
+    for (size_t i = 0; i < terms.config->endpoint_count; i++) {
+        if ((i == 0 || plan_has_lanes(copy->round.plan, i)) &&
+            !(begin_in(copy, i, err) &&
+              alter_finish(copy->links->targets[i], &terms, &moves, err))) {
+            return false;
         }
-        ledger_add_step_deletion(&copy->ending, copy->round.config, all.steps[i], false);
     }
     copy->own_plan = round_plan(&copy->round, copy->links, err);
     copy->round.plan = copy->own_plan;
@@ -152,9 +157,9 @@ static const char *undo_statements(struct copy *copy, size_t endpoint, const cha
 
 static bool begin_elsewhere(struct copy *copy, size_t endpoint, struct error *err)
 {
-    struct pg *pg = links_target(copy->links, endpoint, err);
-    PGresult *xid = pg != NULL && copy_begin(&copy->round, pg, err)
-                        ? pg_query(pg, "SELECT pg_current_xact_id()::xid", PG_NO_PARAMS, err)
+    PGresult *xid = begin_in(copy, endpoint, err)
+                        ? pg_query(copy->links->targets[endpoint],
+                                   "SELECT pg_current_xact_id()::xid", PG_NO_PARAMS, err)
                         : NULL;
 
     if (xid == NULL) {
@@ -189,7 +194,7 @@ static bool begin_others(struct copy *copy, struct error *err)
     struct links side = {.config = config, .application = copy->links->application};
 
     for (size_t i = 1; i < config->endpoint_count; i++) {
-        if (takes_part(copy, i) && !begin_elsewhere(copy, i, err)) {
+        if ((takes_part(copy, i) || has_begun(copy, i)) && !begin_elsewhere(copy, i, err)) {
             return false;
         }
     }
@@ -256,6 +261,22 @@ static bool write_rows(struct copy *copy, struct job *job, struct error *err)
     return written;
 }
 
+static bool commit_elsewhere(struct copy *copy, size_t endpoint, struct error *err)
+{
+    const struct source_config *config = copy->round.config;
+    struct pg *const *targets = copy->links->targets;
+    source_pos position = copy->round.snapshot.position;
+    bool noted = true;
+
+    for (const struct job *job = copy->leader; noted && job != NULL; job = job->next) {
+        relation_id relation = job->row->relation;
+
+        noted = ledger_note_copy(targets[endpoint], config, endpoint, relation, position, err) &&
+                ledger_note_copy(targets[0], config, endpoint, relation, position, err);
+    }
+    return noted && pg_run(targets[endpoint], "COMMIT", PG_NO_PARAMS, err);
+}
+
 /* If a table has been marked again, closing the connections drops all, for the next round. */
 static bool commit_all(struct copy *copy, struct error *err)
 {
@@ -274,10 +295,10 @@ static bool commit_all(struct copy *copy, struct error *err)
         return true;
     }
     for (size_t i = 0; committed && i < copy->undo.count; i++) {
-        committed = pg_run(targets[copy->undo.steps[i].endpoint], "COMMIT", PG_NO_PARAMS, err);
+        committed = commit_elsewhere(copy, copy->undo.steps[i].endpoint, err);
     }
-    buf_printf(&copy->ending, "%sCOMMIT", buf_text(&copy->undone));
-    committed = committed && pg_run(targets[0], buf_text(&copy->ending), PG_NO_PARAMS, err);
+    buf_add_text(&copy->undone, "COMMIT");
+    committed = committed && pg_run(targets[0], buf_text(&copy->undone), PG_NO_PARAMS, err);
     for (struct job *job = copy->leader; committed && job != NULL; job = job->next) {
         job->row->position = copy->round.snapshot.position;
     }
@@ -286,9 +307,7 @@ static bool commit_all(struct copy *copy, struct error *err)
 
 static bool write_tables(struct copy *copy, struct error *err)
 {
-    struct pg *target = links_target(copy->links, 0, err);
-    bool written = target != NULL && copy_begin(&copy->round, target, err) &&
-                   reshape(copy, target, err) && gather_loads(copy, err) &&
+    bool written = begin_in(copy, 0, err) && reshape(copy, err) && gather_loads(copy, err) &&
                    begin_others(copy, err) && clear_targets(copy, err);
 
     for (struct job *job = copy->leader; written && job != NULL; job = job->next) {
@@ -340,7 +359,6 @@ static bool attempt(const struct round *round, struct links *links, struct job *
 
     plan_free(copy.own_plan);
     buf_free(&copy.undone);
-    buf_free(&copy.ending);
     arena_free(&copy.arena);
     return succeeded;
 }

@@ -51,7 +51,7 @@ static void add_job(struct round *round, size_t table, const PGresult *sizes,
     }
 }
 
-static void hand_out_steps(struct round *round)
+static void hand_out_work(struct round *round)
 {
     struct lookup jobs = {0};
 
@@ -63,11 +63,16 @@ static void hand_out_steps(struct round *round)
         struct ledger_step *step = &round->steps.steps[i];
         struct job *job = lookup_find(&jobs, "", pg_int_text(step->relation).text);
 
-        if (job != NULL && step->sql != NULL &&
-            (step->phase == STEP_RESHAPE || step->phase == STEP_INDEXES)) {
-            struct step_list *list = step->phase == STEP_RESHAPE ? &job->reshapes : &job->indexes;
+        if (job != NULL && step->sql != NULL && step->phase == STEP_INDEXES) {
+            *ARENA_PUSH(&round->arena, job->indexes.steps, job->indexes.count) = step;
+        }
+    }
+    for (size_t i = 0; i < round->moves.count; i++) {
+        const struct move *move = &round->moves.items[i];
+        struct job *job = lookup_find(&jobs, "", pg_int_text(move->after->relation).text);
 
-            *ARENA_PUSH(&round->arena, list->steps, list->count) = step;
+        if (job != NULL && move->halfway) {
+            job->halfway = move;
         }
     }
 }
@@ -101,7 +106,7 @@ bool jobs_list(struct round *round, struct error *err)
     }
     PQclear(sizes);
     qsort(round->jobs, round->job_count, sizeof(*round->jobs), larger_first);
-    hand_out_steps(round);
+    hand_out_work(round);
     return true;
 }
 

@@ -24,8 +24,7 @@ static const struct plan_load *load_of(const struct round *round, const struct j
 static bool is_divisible(const struct round *round, const struct job *job)
 {
     if (job->definition == NULL || !job->published || job->next != NULL ||
-        job->indexes.count == 0 || job->reshapes.count > 0 || job->row->marks > 0 ||
-        round->config->clone_max_bad_rows > 0 ||
+        job->indexes.count == 0 || job->row->marks > 0 || round->config->clone_max_bad_rows > 0 ||
         plan_table(round->plan, job->definition->id)->load_count != 1) {
         return false;
     }

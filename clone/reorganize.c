@@ -57,7 +57,7 @@ static void mark(struct reorganization *self, const struct table_def *table)
         }
     }
     *ARENA_PUSH(self->terms.arena, self->marks, self->mark_count) =
-        (struct ledger_mark){table->relation, table->name, NULL};
+        (struct ledger_mark){table->relation, table->name};
 }
 
 /* A table that is made anew takes over the target's table of the dropped one, column by name. */
@@ -109,6 +109,7 @@ static void take_name(struct reorganization *self, size_t move_index, struct loo
         lookup_add(retired, arena, "", pg_int_text(relation).text, state);
         if (has_heir) {
             move->before = as_predecessor(&holder->table, move->after, arena);
+            move->replaces = true;
         }
         add_move(self, state)->inherited = has_heir;
     }
@@ -123,7 +124,7 @@ static void find_moves(struct reorganization *self)
         const struct table_def *after = state_in_snapshot(self, tables->tables[i].relation);
 
         if (table_awaits_copy(&tables->tables[i]) && after != NULL && !after->dropped) {
-            (void)add_move(self, after);
+            add_move(self, after)->replaces = tables->tables[i].marks > 0;
             take_name(self, self->moves.count - 1, &retired);
         }
     }
@@ -164,34 +165,13 @@ static void find_relatives(struct reorganization *self)
     }
 }
 
-/* An earlier round's steps were written for the names that the tables have now. */
-static bool run_owed_steps(struct reorganization *self, struct pg *pg, struct error *err)
-{
-    struct round *round = self->round;
-    struct buf sql = {0};
-
-    for (size_t i = 0; i < round->steps.count; i++) {
-        const struct ledger_step *step = &round->steps.steps[i];
-
-        if (step->phase == STEP_RESHAPE && step->sql != NULL) {
-            buf_printf(&sql, "%s;", step->sql);
-            ledger_add_step_deletion(&sql, round->config, step, false);
-        }
-    }
-    bool done = sql.length == 0 || pg_run(pg, buf_text(&sql), PG_NO_PARAMS, err);
-
-    buf_free(&sql);
-    return done;
-}
-
 /* The round keeps its rows as it read them, so it counts its own marks itself. */
 static bool mark_again(struct reorganization *self, struct pg *pg, const struct table_def *table,
-                       const char *reshape, struct error *err)
+                       struct error *err)
 {
     row_of(self, table->relation)->marks++;
     return ledger_mark_for_clone(pg, self->round->config,
-                                 &(struct ledger_mark){table->relation, table->name, reshape}, 1,
-                                 err);
+                                 &(struct ledger_mark){table->relation, table->name}, 1, err);
 }
 
 /* Only a table that has been marked twice has its rows replaced, and an heir needs that. */
@@ -207,7 +187,7 @@ static bool update_rows(struct reorganization *self, struct pg *pg, struct error
             continue;
         }
         if (move->before != NULL && layouts_find(&self->layouts, table->relation) == NULL) {
-            done = mark_again(self, pg, table, NULL, err);
+            done = mark_again(self, pg, table, err);
         } else if (!table_name_equal(row_of(self, table->relation)->name, table->name)) {
             row_of(self, table->relation)->name = table->name;
             done = ledger_update_table(pg, self->round->config, table, err);
@@ -219,22 +199,10 @@ static bool update_rows(struct reorganization *self, struct pg *pg, struct error
 static bool run_script(void *context, struct pg *pg, bool is_main,
                        const struct alter_script *script, struct error *err)
 {
-    struct reorganization *self = context;
-    struct arena *arena = self->terms.arena;
-    bool done = !is_main || (update_rows(self, pg, err) &&
-                             (script->count == 0 || run_owed_steps(self, pg, err)));
+    bool done = !is_main || update_rows(context, pg, err);
 
     for (size_t i = 0; done && i < script->count; i++) {
-        const struct alter_statement *statement = &script->statements[i];
-        const struct table_def *table = statement->move->after;
-        const struct ledger_table *row = row_of(self, table->relation);
-        bool replaces = row != NULL && row->marks > 0;
-
-        if (is_main && replaces && statement->phase >= ALTER_TYPES) {
-            done = mark_again(self, pg, table, alter_guarded(statement, true, arena), err);
-        } else {
-            done = alter_run(pg, statement, replaces, err);
-        }
+        done = alter_run(pg, &script->statements[i], err);
     }
     return done;
 }
@@ -303,6 +271,8 @@ bool reorganize_tables(struct round *round, bool *incomplete, struct error *err)
         return ledger_mark_for_clone(round->target, round->config, self.marks, self.mark_count,
                                      err);
     }
+    round->terms = self.terms;
+    round->moves = self.moves;
     return finish_outdated(&self, err) && names_vacate(round, &self.moves, &self.holders, err) &&
            alter_databases(round->links.targets, &self.terms, &self.moves, run_script, &self,
                            err) &&

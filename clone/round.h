@@ -11,7 +11,7 @@
 #include "clone/links.h"
 #include "clone/snapshot.h"
 #include "common/file.h"
-#include "plan/move.h"
+#include "plan/alter.h"
 #include "plan/plan.h"
 
 struct step_list {
@@ -27,7 +27,7 @@ struct job {
     int64_t bytes;
     int64_t pages;
     bool published;
-    struct step_list reshapes;
+    const struct move *halfway; /* if its copy has to finish a move; or NULL */
     struct step_list indexes;
 
     /* Tables that must be copied in one transaction form a chain, which its first job works on. */
@@ -53,6 +53,8 @@ struct round {
     struct snapshot snapshot;
     const char *relations; /* of all the tables, as an SQL array */
     struct table_set definitions;
+    struct alter_terms terms;
+    struct moves moves;    /* of the tables that await a copy */
     struct lookup claimed; /* the target tables of other streams, from before the survey */
     struct plan *plan;
     size_t job_count;

@@ -155,23 +155,11 @@ static int64_t last_step(const struct round *round)
     for (size_t i = 0; i < round->steps.count; i++) {
         const struct ledger_step *step = &round->steps.steps[i];
 
-        if (step->sql != NULL && step->phase != STEP_RESHAPE && step->number > last) {
+        if (step->sql != NULL && step->number > last) {
             last = step->number;
         }
     }
     return last;
-}
-
-/* Such a table is there, though perhaps under another name. These steps come last. */
-static bool awaits_reshape(const struct round *round, const struct ledger_table *row)
-{
-    for (size_t i = round->steps.count; i > 0 && round->steps.steps[i - 1].phase == STEP_RESHAPE;
-         i--) {
-        if (round->steps.steps[i - 1].relation == row->relation) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Once the first clone has stored its steps, what the target lacks may have been dropped there. */
@@ -210,7 +198,7 @@ static bool choose_tables(struct schema *schema, struct error *err)
         if (table == NULL || import_def_treatment(def, table) != TREATMENT_SAME_NAME) {
             continue;
         }
-        bool is_chosen = table_awaits_copy(row) && !awaits_reshape(round, row);
+        bool is_chosen = table_awaits_copy(row);
 
         buf_printf(is_chosen ? &chosen : &others, ",%" PRIu32, row->relation);
         if (is_chosen) {

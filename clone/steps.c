@@ -116,7 +116,7 @@ bool steps_run(struct round *round, enum step_phase last, struct error *err)
     for (size_t i = 0; i < round->steps.count; i++) {
         struct ledger_step *step = &round->steps.steps[i];
 
-        if (step->sql == NULL || step->phase > last || step->phase == STEP_RESHAPE ||
+        if (step->sql == NULL || step->phase > last ||
             (unfinished && step->phase == STEP_INDEXES) || step_run(&round->links, step, err)) {
             continue;
         }

@@ -69,7 +69,7 @@ static void choose_tables(struct request *request, const struct lookup *listed)
             (struct ledger_table){.relation = table->relation, .state = TABLE_CLONE};
         if (known) {
             *ARENA_PUSH(&audit->arena, request->marks, request->mark_count) =
-                (struct ledger_mark){table->relation, table->name, NULL};
+                (struct ledger_mark){table->relation, table->name};
         } else {
             audit_new_table(audit, table, role, invocation_flag(request->call, "identity-full"));
             *ARENA_PUSH(&audit->arena, request->new_tables, request->new_count) = *table;

@@ -73,8 +73,8 @@ static bool clear_source(const struct ends *ends, struct problems *left)
 static void report_ledger(const struct source_config *source, size_t endpoint, const char *why,
                           struct problems *left)
 {
-    static const char *const tables[] = {"progress", "tables", "steps",
-                                         "claims",   "skips",  "sources"};
+    static const char *const tables[] = {"progress", "tables", "steps", "layouts",
+                                         "copies",   "claims", "skips", "sources"};
     struct buf statements = {0};
 
     for (size_t i = 0; i < COUNT_OF(tables); i++) {

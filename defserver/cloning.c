@@ -63,6 +63,24 @@ static bool read_tables(struct targets *targets, struct error *err)
                               &targets->tables, err);
 }
 
+static bool mark_lost_copies(struct defserver *self, struct targets *targets, struct error *err)
+{
+    for (size_t i = 1; !crew_has_cloner(&self->crew) && i < targets->config->endpoint_count; i++) {
+        size_t count = 0;
+
+        if (!ledger_mark_lost_copies(targets->connections, targets->config, i, &count, err) ||
+            (count > 0 && !read_tables(targets, err))) {
+            return false;
+        }
+        if (count > 0) {
+            log_warning("the %s was restored from before the copy of %zu of its tables, which are "
+                        "cloned again",
+                        targets->config->endpoints[i].label, count);
+        }
+    }
+    return true;
+}
+
 /* Not while a cloner lives: it could give one of them a newer copy meanwhile. */
 static bool release_tables(struct defserver *self, struct targets *targets, struct error *err)
 {
@@ -123,8 +141,9 @@ bool cloning_begin(struct defserver *self, struct targets *targets, bool *may_ru
 {
     bool level = targets->earliest.done == targets->latest;
 
-    if (!targets_check_editions(targets, err) ||
-        (level && !(release_tables(self, targets, err) && hold_tables(self, targets, err)))) {
+    if (!targets_admit(targets, err) || !targets_check_editions(targets, err) ||
+        (level && !(mark_lost_copies(self, targets, err) && release_tables(self, targets, err) &&
+                    hold_tables(self, targets, err)))) {
         return false;
     }
     self->place = targets->earliest;

@@ -42,15 +42,6 @@ static bool build_plan(const struct targets *targets, struct run *run, struct sl
                                  check_tables(run->plan, targets->earliest.done, err));
 }
 
-static bool restored_too_far(const struct targets *targets, size_t endpoint, struct error *err)
-{
-    error_set(err, ERROR_OPERATOR, "the progress rows of the %s do not go with those of the others",
-              targets->config->endpoints[endpoint].label);
-    return error_hint(err, "It is another database, or was restored from before the groups last "
-                           "changed. Correct its connection, or copy everything again with\n"
-                           "\"penstock init --force --replace\".");
-}
-
 /* Returns the first endpoint that lacks a row for one of the plan's lanes, or SIZE_MAX. */
 static size_t find_places(const struct targets *targets, const struct plan *plan,
                           struct queue_place *places)
@@ -96,35 +87,7 @@ static bool resume_layout(struct targets *targets, struct run *run, struct slice
     size_t lacking = find_places(targets, run->plan, run->places);
 
     run->limit = targets->latest;
-    return lacking == SIZE_MAX || restored_too_far(targets, lacking, err);
-}
-
-/* A database without our ledger may be a new endpoint, unless the stored layout has a lane in it.
- */
-static bool admit_databases(struct targets *targets, struct slice survey, struct error *err)
-{
-    struct layout_choice layout = {METHOD_TRANSACTION, stored_layout(targets)};
-
-    for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
-        if (targets->progress[endpoint].known) {
-            continue;
-        }
-        struct plan *old =
-            layout.stored != NULL ? plan_build(targets->config, survey, layout, err) : NULL;
-        bool was_used = false;
-
-        for (size_t lane = 0; old != NULL && lane < old->lane_count; lane++) {
-            was_used = was_used || old->lanes[lane].endpoint == endpoint;
-        }
-        plan_free(old);
-        if (was_used) {
-            return restored_too_far(targets, endpoint, err);
-        }
-        if (!ledger_install(targets->connections[endpoint], targets->config, err)) {
-            return false;
-        }
-    }
-    return true;
+    return lacking == SIZE_MAX || targets_refuse_progress(targets, lacking, err);
 }
 
 static bool store_lanes(struct targets *targets, const struct plan *plan, size_t database,
@@ -149,23 +112,13 @@ static bool store_lanes(struct targets *targets, const struct plan *plan, size_t
                                  targets->earliest.done, err);
 }
 
-static bool has_lanes(const struct plan *plan, size_t database)
-{
-    size_t lane = 0;
-
-    while (lane < plan->lane_count && plan->lanes[lane].database != database) {
-        lane++;
-    }
-    return lane < plan->lane_count;
-}
-
 /* Databases that lose their lanes go last, so that some database always knows the place. */
 static bool store_layout(struct targets *targets, const struct plan *plan, struct error *err)
 {
     size_t count = targets->config->endpoint_count;
 
     for (size_t endpoint = 0; endpoint < count; endpoint++) {
-        if (has_lanes(plan, endpoint) && !store_lanes(targets, plan, endpoint, err)) {
+        if (plan_has_lanes(plan, endpoint) && !store_lanes(targets, plan, endpoint, err)) {
             return false;
         }
     }
@@ -204,8 +157,7 @@ static bool begin_layout(struct targets *targets, struct run *run, struct slice 
     }
     bool is_stored = has_layout(targets, run->plan);
 
-    if (!admit_databases(targets, survey, err) ||
-        (earlier != NULL && !homes_check(run->plan, earlier, targets->connections, err))) {
+    if (earlier != NULL && !homes_check(run->plan, earlier, targets->connections, err)) {
         return false;
     }
     if (is_stored && find_places(targets, run->plan, run->places) == SIZE_MAX) {
@@ -242,11 +194,28 @@ static bool flush_targets(const struct targets *targets, struct error *err)
     return true;
 }
 
+/* So that a database which has forgotten its lanes is not taken for a new one. */
+static bool note_served(struct targets *targets, const struct plan *plan, struct error *err)
+{
+    const char *served = "";
+
+    for (size_t i = 0; i < plan->lane_count; i++) {
+        const char *entry = targets_served_entry(targets, plan->lanes[i].endpoint);
+
+        if (plan->lanes[i].endpoint != 0 && strstr(served, entry) == NULL) {
+            served = arena_printf(&targets->arena, "%s%s", served, entry);
+        }
+    }
+    return strcmp(served, targets->progress[0].served) == 0 ||
+           ledger_write_served(targets->connections[0], targets->config, served, err);
+}
+
 bool prepare_run(struct targets *targets, struct run *run, struct buf *survey, struct error *err)
 {
     bool level = targets->earliest.done == targets->latest;
 
     return take_survey(targets, survey, err) &&
            (level ? begin_layout : resume_layout)(targets, run, buf_slice(survey), err) &&
-           claim_targets(targets, run->plan, err) && flush_targets(targets, err);
+           note_served(targets, run->plan, err) && claim_targets(targets, run->plan, err) &&
+           flush_targets(targets, err);
 }

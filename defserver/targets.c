@@ -179,6 +179,38 @@ void targets_show(const struct targets *targets, struct board_source *board)
     show_tables(&targets->tables, board); /* last, so that no state goes with a stale position */
 }
 
+bool targets_refuse_progress(const struct targets *targets, size_t endpoint, struct error *err)
+{
+    error_set(err, ERROR_OPERATOR, "the progress rows of the %s do not go with those of the others",
+              targets->config->endpoints[endpoint].label);
+    return error_hint(err, "It is another database, or was restored from before the groups last "
+                           "changed. Correct its connection, or copy everything again with\n"
+                           "\"penstock init --force --replace\".");
+}
+
+const char *targets_served_entry(struct targets *targets, size_t endpoint)
+{
+    return arena_printf(&targets->arena, "[%s]", targets->config->endpoints[endpoint].name);
+}
+
+bool targets_admit(struct targets *targets, struct error *err)
+{
+    for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
+        struct ledger_progress *progress = &targets->progress[endpoint];
+
+        if (progress->layout[0] == '\0' &&
+            strstr(targets->progress[0].served, targets_served_entry(targets, endpoint)) != NULL) {
+            return targets_refuse_progress(targets, endpoint, err);
+        }
+        if (!progress->known &&
+            !ledger_install(targets->connections[endpoint], targets->config, err)) {
+            return false;
+        }
+        progress->known = true;
+    }
+    return true;
+}
+
 /* While tables are held, targets_begin_edition may have been cut short. */
 bool targets_check_editions(const struct targets *targets, struct error *err)
 {
@@ -209,8 +241,7 @@ bool targets_begin_edition(struct targets *targets, struct error *err)
     struct ledger_progress next = {.edition = targets->progress[0].edition_required + 1};
 
     for (size_t endpoint = 1; endpoint < targets->config->endpoint_count; endpoint++) {
-        if (targets->progress[endpoint].known &&
-            !ledger_write_editions(targets->connections[endpoint], targets->config, &next, err)) {
+        if (!ledger_write_editions(targets->connections[endpoint], targets->config, &next, err)) {
             return false;
         }
     }

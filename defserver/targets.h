@@ -27,6 +27,13 @@ void targets_close(struct targets *targets);
 /* Puts the tables and the progress on the board. No importer may be at work. */
 void targets_show(const struct targets *targets, struct board_source *board);
 
+/* Gives each new endpoint a ledger. Refuses one that has had lanes and knows nothing of them. */
+bool targets_admit(struct targets *targets, struct error *err);
+bool targets_refuse_progress(const struct targets *targets, size_t endpoint, struct error *err);
+
+/* What stands for an endpoint in the main target's list of those that have had lanes. */
+const char *targets_served_entry(struct targets *targets, size_t endpoint);
+
 /* Refuses databases of which one lacks a clone, or a fixup, that another has seen. */
 bool targets_check_editions(const struct targets *targets, struct error *err);
 

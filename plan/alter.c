@@ -158,6 +158,7 @@ static bool alter_table(struct alter *alter, struct error *err)
         .name = own.exists ? before->name : before->root,
         .is_own = own.exists,
         .is_partition = own.is_partition,
+        .is_partitioned = own.is_partitioned,
         .leaves_parent = moves && before->parent.relation != 0,
     };
 
@@ -188,6 +189,18 @@ static bool takes_part(const struct alter *alter, const struct move *move)
            !table_def_equal(move->before, move->after);
 }
 
+/* An endpoint has only the tables that its lanes need. */
+static bool find_rows_home(const struct alter *alter, bool *exists, struct error *err)
+{
+    const struct table_def *before = alter->move->before;
+    struct presence found;
+    bool answered = find_table(alter, before->name, &found, err) &&
+                    (found.exists || find_table(alter, before->root, &found, err));
+
+    *exists = found.exists;
+    return answered;
+}
+
 static bool write_moves(struct alter *alter, const struct moves *moves, bool names,
                         struct error *err)
 {
@@ -200,6 +213,9 @@ static bool write_moves(struct alter *alter, const struct moves *moves, bool nam
         }
         bool ours = is_ours(alter, move->before) && is_ours(alter, move->after);
 
+        if (ours && !find_rows_home(alter, &ours, err)) {
+            return false;
+        }
         if (names ? !alter_labels(alter, ours, err) || (ours && !rename_tables(alter, err))
                   : ours && !alter_table(alter, err)) {
             return false;

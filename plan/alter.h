@@ -29,7 +29,7 @@ enum alter_phase {
 struct alter_statement {
     enum alter_phase phase;
     const char *sql;
-    const char *sql_table; /* whose rows it may fail on; or NULL */
+    const char *sql_table; /* the rows that may go if it fails on them; or NULL */
     struct move *move;
 };
 
@@ -49,24 +49,27 @@ struct alter_terms {
 bool alter_write(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
                  struct alter_script *script, struct error *err);
 
-/*
- * The statement as it is run. A trimming that fails is passed over. With "may_empty", a statement
- * that fails on a table's rows deletes them and tries again.
- */
-const char *alter_guarded(const struct alter_statement *statement, bool may_empty,
-                          struct arena *arena);
-
 /* What a caller does with a database's script, inside the transaction that stores its layouts. */
 typedef bool alter_runner(void *context, struct pg *pg, bool is_main,
                           const struct alter_script *script, struct error *err);
 
-/* Makes the moves once in each database that has our ledger, and on the main target last. */
+/*
+ * Makes the moves once in each database that has our ledger, and on the main target last. Where a
+ * statement could fail on rows that are about to be replaced, its table and that table's relatives
+ * go only halfway, which their moves then say and their layouts show.
+ */
 bool alter_databases(struct pg *const *endpoints, const struct alter_terms *terms,
                      const struct moves *moves, alter_runner *runner, void *context,
                      struct error *err);
 
-/* For a runner. */
-bool alter_run(struct pg *pg, const struct alter_statement *statement, bool may_empty,
-               struct error *err);
+/* For a runner. A trimming that fails is passed over. */
+bool alter_run(struct pg *pg, const struct alter_statement *statement, struct error *err);
+
+/*
+ * Makes the second half of the moves, in the transaction that replaces the rows of all of them. A
+ * statement that fails on the old rows deletes them and tries again.
+ */
+bool alter_finish(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
+                  struct error *err);
 
 #endif

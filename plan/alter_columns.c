@@ -42,8 +42,9 @@ struct columns {
     const struct table_def *before;
     const struct table_def *after;
     const char *present_name;
-    const char *table; /* its name by the time that these statements run */
-    const char *top;   /* takes its new columns: the root of a partition, or the table itself */
+    const char *table;    /* its name by the time that these statements run */
+    const char *top;      /* takes its new columns: the root of a partition, or the table itself */
+    const char *own_rows; /* the table without its heirs; NULL if it also holds others' rows */
     const PGresult *present;
 };
 
@@ -68,19 +69,11 @@ static const char *table_at(const struct columns *c, int row, enum field schema)
 static void add(const struct columns *c, enum alter_phase phase, const char *table,
                 const char *action, const char *column, const char *rest)
 {
-    alter_add(c->alter, phase, table,
+    bool alters_relatives = phase == ALTER_TYPES; /* which are then all cloned together */
+
+    alter_add(c->alter, phase, alters_relatives ? table : c->own_rows,
               arena_printf(c->arena, "ALTER TABLE %s %s %s%s", table, action,
                            sql_name(c->arena, column), rest));
-}
-
-static const struct unsent_column *find_unsent(const struct table_def *table, const char *name)
-{
-    for (size_t i = 0; i < table->unsent_count; i++) {
-        if (strcmp(table->unsent[i].name, name) == 0) {
-            return &table->unsent[i];
-        }
-    }
-    return NULL;
 }
 
 /* A child that had the column before its parent did keeps it when the parent's goes. */
@@ -97,7 +90,7 @@ static void drop_column(const struct columns *c, const char *name)
 static void drop_columns(const struct columns *c)
 {
     for (size_t i = 0; i < c->before->unsent_count; i++) {
-        if (find_unsent(c->after, c->before->unsent[i].name) == NULL) {
+        if (move_find_unsent(c->after, c->before->unsent[i].name) == NULL) {
             drop_column(c, c->before->unsent[i].name);
         }
     }
@@ -220,7 +213,7 @@ static bool add_column(const struct columns *c, const struct column_def *column,
     const char *missing = column->sql_missing;
 
     if (row_of(c, column->name) >= 0 && table_column_named(c->before, column->name) == NULL &&
-        find_unsent(c->before, column->name) == NULL) {
+        move_find_unsent(c->before, column->name) == NULL) {
         return adopt_column(c, column, err);
     }
     /* A domain may bring a default of its own. */
@@ -269,7 +262,7 @@ static void change_key(const struct columns *c)
             PQgetvalue(c->present, 0, FIELD_KEY_NAME), "");
     }
     if (columns[0] != '\0') {
-        alter_add(c->alter, ALTER_KEY, table,
+        alter_add(c->alter, ALTER_KEY, strcmp(table, c->table) != 0 ? table : c->own_rows,
                   arena_printf(c->arena, "ALTER TABLE %s ADD PRIMARY KEY (%s)", table, columns));
     }
 }
@@ -293,7 +286,7 @@ static bool change_columns(const struct columns *c, struct error *err)
     for (size_t i = 0; i < c->after->unsent_count; i++) {
         const struct unsent_column *column = &c->after->unsent[i];
 
-        if (find_unsent(c->before, column->name) == NULL) {
+        if (move_find_unsent(c->before, column->name) == NULL) {
             add(c, ALTER_KEY, c->top, "ADD COLUMN IF NOT EXISTS", column->name,
                 arena_printf(c->arena, " %s", column->sql));
         }
@@ -318,6 +311,9 @@ bool alter_columns(struct alter *alter, const struct subject *subject, struct er
         return false;
     }
     c.present = present;
+    if (subject->is_own) {
+        c.own_rows = arena_printf(c.arena, "%s%s", subject->is_partitioned ? "" : "ONLY ", c.table);
+    }
     c.top = subject->is_partition && !subject->leaves_parent && PQntuples(present) > 0
                 ? table_at(&c, 0, FIELD_OWNER_SCHEMA)
                 : c.table;

@@ -21,6 +21,7 @@ struct subject {
     struct table_name name; /* as it is now */
     bool is_own;            /* otherwise it is the root, and holds the rows of all partitions */
     bool is_partition;
+    bool is_partitioned;
     bool leaves_parent;
 };
 
@@ -31,5 +32,9 @@ const char *alter_table_name(const struct alter *alter, struct table_name presen
 /* alter_columns.c and alter_labels.c */
 bool alter_columns(struct alter *alter, const struct subject *subject, struct error *err);
 bool alter_labels(struct alter *alter, bool may_create, struct error *err);
+
+/* alter_steps.c: "layouts" are those from before the moves. */
+bool alter_steps(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
+                 const struct layouts *layouts, struct error *err);
 
 #endif

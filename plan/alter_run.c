@@ -1,16 +1,16 @@
 /* Runs the script of some moves in each database, together with the change of its layouts. */
-#include "plan/alter.h"
+#include "plan/alter_private.h"
 
 #include "common/sql.h"
 #include "plan/ledger_private.h"
 
-const char *alter_guarded(const struct alter_statement *statement, bool may_empty,
-                          struct arena *arena)
+static const char *guard(const struct alter_statement *statement, bool may_empty,
+                         struct arena *arena)
 {
     const char *sql = statement->sql;
     const char *guarded = sql;
 
-    if (may_empty && statement->phase >= ALTER_TYPES) {
+    if (may_empty && statement->phase >= ALTER_TYPES && statement->sql_table != NULL) {
         guarded = arena_printf(arena,
                                "BEGIN %s; EXCEPTION WHEN data_exception OR "
                                "integrity_constraint_violation THEN DELETE FROM %s; %s; END",
@@ -22,12 +22,12 @@ const char *alter_guarded(const struct alter_statement *statement, bool may_empt
     return guarded != sql ? arena_printf(arena, "DO %s", sql_literal(arena, guarded)) : sql;
 }
 
-bool alter_run(struct pg *pg, const struct alter_statement *statement, bool may_empty,
-               struct error *err)
+static bool run_guarded(struct pg *pg, const struct alter_statement *statement, bool may_empty,
+                        struct error *err)
 {
     struct arena arena = {0};
     struct table_name name = statement->move->after->name;
-    bool done = pg_run(pg, alter_guarded(statement, may_empty, &arena), PG_NO_PARAMS, err);
+    bool done = pg_run(pg, guard(statement, may_empty, &arena), PG_NO_PARAMS, err);
 
     if (!done) {
         error_context(err, "could not reorganize table %s on the %s",
@@ -43,46 +43,77 @@ bool alter_run(struct pg *pg, const struct alter_statement *statement, bool may_
     return done;
 }
 
-/* This database may be ahead of the main target, if an earlier attempt got only so far. */
-static bool localize(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
-                     struct moves *local, struct error *err)
+bool alter_run(struct pg *pg, const struct alter_statement *statement, struct error *err)
 {
-    struct layouts layouts;
-
-    if (!ledger_read_layouts(pg, terms->config, terms->arena, &layouts, err)) {
-        return false;
-    }
-    *local = (struct moves){moves->count, ARENA_NEW(terms->arena, struct move, moves->count)};
-    for (size_t i = 0; i < moves->count; i++) {
-        const struct table_layout *layout = layouts_find(&layouts, moves->items[i].after->relation);
-
-        local->items[i] = moves->items[i];
-        if (layout != NULL) {
-            local->items[i].before = &layout->table;
-        }
-    }
-    return true;
+    return run_guarded(pg, statement, false, err);
 }
 
-static bool write_script(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
-                         struct alter_script *script, struct error *err)
-{
-    struct moves local;
+/* One database's share of some moves. */
+struct share {
+    struct layouts layouts;
+    struct moves moves;
+    struct alter_script script;
+};
 
-    return localize(pg, terms, moves, &local, err) && alter_write(pg, terms, &local, script, err);
+/* This database may be ahead of the main target, if an earlier attempt got only so far. */
+static bool write_share(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
+                        struct share *share, struct error *err)
+{
+    if (!ledger_read_layouts(pg, terms->config, terms->arena, &share->layouts, err)) {
+        return false;
+    }
+    share->moves = (struct moves){moves->count, ARENA_NEW(terms->arena, struct move, moves->count)};
+    for (size_t i = 0; i < moves->count; i++) {
+        const struct table_layout *layout =
+            layouts_find(&share->layouts, moves->items[i].after->relation);
+
+        share->moves.items[i] = moves->items[i];
+        if (layout != NULL) {
+            share->moves.items[i].before = &layout->table;
+        }
+    }
+    return alter_write(pg, terms, &share->moves, &share->script, err);
 }
 
 static bool add_labels(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
                        struct error *err)
 {
-    struct alter_script script;
-    bool added = write_script(pg, terms, moves, &script, err);
+    struct share share = {0};
+    const struct alter_script *script = &share.script;
+    bool added = write_share(pg, terms, moves, &share, err);
 
-    for (size_t i = 0; added && i < script.count && script.statements[i].phase == ALTER_LABELS;
+    for (size_t i = 0; added && i < script->count && script->statements[i].phase == ALTER_LABELS;
          i++) {
-        added = alter_run(pg, &script.statements[i], false, err);
+        added = alter_run(pg, &script->statements[i], err);
     }
     return added;
+}
+
+static bool stop_halfway(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
+                         struct share *share, struct error *err)
+{
+    struct lookup families = {0};
+    bool any = false;
+
+    for (size_t i = 0; i < share->script.count; i++) {
+        const struct alter_statement *statement = &share->script.statements[i];
+
+        if (statement->phase >= ALTER_TYPES && statement->move->replaces) {
+            lookup_add(&families, terms->arena, "",
+                       pg_int_text(statement->move->after->family).text, share);
+            any = true;
+        }
+    }
+    for (size_t i = 0; i < moves->count; i++) {
+        struct move *local = &share->moves.items[i];
+
+        if (local->replaces && local->before != NULL &&
+            lookup_find(&families, "", pg_int_text(local->after->family).text) != NULL) {
+            local->after = move_halfway(local->before, local->after, terms->arena);
+            moves->items[i].halfway = true;
+        }
+    }
+    return !any || alter_write(pg, terms, &share->moves, &share->script, err);
 }
 
 static bool store_layouts(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
@@ -106,18 +137,32 @@ static bool alter_database(struct pg *pg, bool is_main, const struct alter_terms
                            const struct moves *moves, alter_runner *runner, void *context,
                            struct error *err)
 {
-    struct alter_script script;
+    struct share share;
 
     if (!add_labels(pg, terms, moves, err)) {
         return false;
     }
     bool altered = ledger_lock_layouts(pg, terms->config, err) &&
                    pg_run(pg, "SET LOCAL lock_timeout = '1s'", PG_NO_PARAMS, err) &&
-                   write_script(pg, terms, moves, &script, err) &&
-                   runner(context, pg, is_main, &script, err) &&
-                   store_layouts(pg, terms, moves, err);
+                   write_share(pg, terms, moves, &share, err) &&
+                   stop_halfway(pg, terms, moves, &share, err) &&
+                   runner(context, pg, is_main, &share.script, err) &&
+                   alter_steps(pg, terms, &share.moves, &share.layouts, err) &&
+                   store_layouts(pg, terms, &share.moves, err);
 
     return ledger_end(pg, altered, err);
+}
+
+bool alter_finish(struct pg *pg, const struct alter_terms *terms, const struct moves *moves,
+                  struct error *err)
+{
+    struct share share = {0};
+    bool done = write_share(pg, terms, moves, &share, err);
+
+    for (size_t i = 0; done && i < share.script.count; i++) {
+        done = run_guarded(pg, &share.script.statements[i], true, err);
+    }
+    return done && store_layouts(pg, terms, &share.moves, err);
 }
 
 bool alter_databases(struct pg *const *endpoints, const struct alter_terms *terms,

@@ -234,9 +234,10 @@ bool follow_find(struct follow *follow, struct error *err)
             return false;
         }
     }
-    if (follow->moves.count > 0 &&
-        !alter_write(follow->endpoints[0], terms, &follow->moves, &script, err)) {
-        return false;
+    for (size_t i = 0; follow->moves.count > 0 && i < terms->config->endpoint_count; i++) {
+        if (!alter_write(follow->endpoints[i], terms, &follow->moves, &script, err)) {
+            return false;
+        }
     }
     while (join_relatives(follow, &rows) || check_names(follow)) {
     }
@@ -257,8 +258,8 @@ static bool note_move(const struct application *application, struct pg *pg, cons
 
     if (move->needs_clone != NULL) {
         log_info("table %s needs a clone: %s", name, move->needs_clone);
-        return ledger_mark_for_clone(
-            pg, terms->config, &(struct ledger_mark){table->relation, table->name, NULL}, 1, err);
+        return ledger_mark_for_clone(pg, terms->config,
+                                     &(struct ledger_mark){table->relation, table->name}, 1, err);
     }
     if (move->alters) {
         log_info("table %s follows a change on the source", name);
@@ -284,7 +285,7 @@ static bool run_script(void *context, struct pg *pg, bool is_main,
         bool allowed = !stops || statement->move->after->id <= follow->layouts.approved;
 
         if (statement->phase != ALTER_TRIMMINGS || (application->finishes && allowed)) {
-            done = alter_run(pg, statement, false, err);
+            done = alter_run(pg, statement, err);
         }
     }
     for (size_t i = 0; done && is_main && i < follow->moves.count; i++) {

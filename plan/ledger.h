@@ -86,7 +86,9 @@ struct ledger_progress {
     struct ledger_lane *lanes;
 
     /* ledger_write_progress ignores these two. */
-    int64_t edition;          /* the number of finished clones that this database has seen */
+    const char
+        *served;     /* on the main target: the other endpoints that have had lanes, as "[a][b]" */
+    int64_t edition; /* the number of finished clones that this database has seen */
     int64_t edition_required; /* on the main target: the number that all must have seen */
 };
 
@@ -105,6 +107,10 @@ bool ledger_write_progress(struct pg *pg, const struct source_config *source,
 /* Stores the two editions, durably. */
 bool ledger_write_editions(struct pg *pg, const struct source_config *source,
                            const struct ledger_progress *progress, struct error *err);
+
+/* Stores which endpoints have lanes. Their progress rows must be durable by then. */
+bool ledger_write_served(struct pg *pg, const struct source_config *source, const char *served,
+                         struct error *err);
 
 /* Commits a write and waits for its flush, which makes every earlier commit durable too. */
 bool ledger_flush(struct pg *pg, const struct source_config *source, struct error *err);
@@ -149,19 +155,24 @@ bool ledger_write_tables(struct pg *pg, const struct source_config *source,
 bool ledger_unlist_table(struct pg *pg, const struct source_config *source, relation_id relation,
                          struct error *err);
 
+/* Notes a copy in the transactions that commit it, on that endpoint and on the main target. */
+bool ledger_note_copy(struct pg *pg, const struct source_config *source, size_t endpoint,
+                      relation_id relation, source_pos position, struct error *err);
+
+/* Marks the tables whose copy an endpoint no longer has. No cloner may be at work. */
+bool ledger_mark_lost_copies(struct pg *const *endpoints, const struct source_config *source,
+                             size_t endpoint, size_t *count, struct error *err);
+
 /* A source table to clone again, or to add. It must be in the publication already. */
 struct ledger_mark {
     relation_id relation;
     struct table_name name; /* as it is now */
-    const char *reshape;    /* DDL for the main target; or NULL */
 };
 
 /*
  * Puts tables in TABLE_CLONE, in the caller's transaction if there is one. From the next run on,
  * import skips their queued changes whatever their definitions, while the cloner replaces their
- * rows; only history tables still get them. "reshape" runs first in the transaction that does so,
- * after that of any earlier mark that is still owed: it finds the old rows, and readers wait for
- * its locks until the new ones are in.
+ * rows; only history tables still get them.
  */
 bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
                            const struct ledger_mark *marks, size_t count, struct error *err);
@@ -214,7 +225,6 @@ bool ledger_foreign_claims(struct pg *pg, const struct source_config *source, st
 enum step_phase {
     STEP_UNDO,    /* takes an unfinished copy out of another database */
     STEP_TABLES,  /* before the rows */
-    STEP_RESHAPE, /* in the transaction that replaces the rows of one table */
     STEP_INDEXES, /* after the rows of one table */
     STEP_REST,    /* after the rows of all */
     STEP_FOREIGN_KEYS,
@@ -225,7 +235,7 @@ struct ledger_step {
     int64_t number;
     int64_t object; /* the number of the step that creates what this one belongs to */
     enum step_phase phase;
-    relation_id relation; /* for STEP_RESHAPE and STEP_INDEXES */
+    relation_id relation; /* the table that it is a part of; or 0 */
     size_t endpoint;      /* for STEP_UNDO */
     bool required;        /* otherwise the clone may go on without it */
     const char *label;    /* "index public.orders_by_date" */
@@ -243,6 +253,9 @@ bool ledger_read_steps(struct pg *pg, const struct source_config *source, struct
 /* Adds all of them or none, in one durable transaction of its own. */
 bool ledger_add_steps(struct pg *pg, const struct source_config *source,
                       const struct ledger_steps *steps, struct error *err);
+
+bool ledger_rewrite_step(struct pg *pg, const struct source_config *source, int64_t number,
+                         const char *sql, struct error *err);
 
 /*
  * Gives a new stream the steps that finish what an earlier stream's clone has begun to make, which

@@ -10,24 +10,15 @@
 
 #include <inttypes.h>
 
-#include "common/sql.h"
-
 #define UNHELD_SQL "held_transaction = NULL, held_position = NULL, held_block = NULL"
 
-/* Follows the marks. The numbers of these steps lie above all that the cloner gives out. */
+/* Follows the marks. */
 static const char marking_sql[] =
-    "), owed AS (INSERT INTO penstock.steps"
-    "  SELECT $1, n, n, 'reshape', relation, 0, true,"
-    "   format('the new layout of table %I.%I', s, t), reshape"
-    "  FROM (SELECT *, row_number() OVER () + (SELECT greatest(max(number), 1::bigint << 50)"
-    "   FROM penstock.steps WHERE stream = $1) AS n FROM marked WHERE reshape <> '') m)"
-    " INSERT INTO penstock.tables AS t (stream, relation, schema_name, table_name, state, position)"
+    ") INSERT INTO penstock.tables AS t (stream, relation, schema_name, table_name, state, "
+    "position)"
     " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
-    " ON CONFLICT (stream, relation) DO UPDATE SET state = 'clone', position = '0/0',"
-    " schema_name = excluded.schema_name, table_name = excluded.table_name, reason = NULL,"
-    " marks = t.marks + 1, history_from = coalesce(t.history_from, CASE WHEN"
-    "  t.held_transaction IS NULL AND (t.position <> '0/0' OR t.state = 'tracking') THEN "
-    "t.position END)";
+    " ON CONFLICT (stream, relation) DO UPDATE SET schema_name = excluded.schema_name,"
+    " table_name = excluded.table_name, " LEDGER_MARKING_SQL;
 
 static bool write_to(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
 {
@@ -42,12 +33,10 @@ bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
     if (count == 0) {
         return true;
     }
-    buf_add_text(&sql, "WITH marked (relation, s, t, reshape) AS (VALUES");
+    buf_add_text(&sql, "WITH marked (relation, s, t) AS (VALUES");
     for (size_t i = 0; i < count; i++) {
         buf_printf(&sql, "%s(%" PRIu32 "::oid,", i > 0 ? "," : "", marks[i].relation);
         ledger_add_name(&sql, marks[i].name);
-        buf_add_char(&sql, ',');
-        sql_add_literal(&sql, marks[i].reshape != NULL ? marks[i].reshape : "");
         buf_add_char(&sql, ')');
     }
     buf_add_text(&sql, marking_sql);

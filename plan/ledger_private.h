@@ -4,6 +4,12 @@
 
 #include "plan/ledger.h"
 
+/* The assignments that mark the row "t" of penstock.tables for a clone. */
+#define LEDGER_MARKING_SQL                                                          \
+    "state = 'clone', position = '0/0', reason = NULL, marks = t.marks + 1,"        \
+    " history_from = coalesce(t.history_from, CASE WHEN t.held_transaction IS NULL" \
+    "  AND (t.position <> '0/0' OR t.state = 'tracking') THEN t.position END)"
+
 /* Commits if the work succeeded, and otherwise rolls back, leaving err as it is. */
 bool ledger_end(struct pg *pg, bool succeeded, struct error *err);
 

@@ -7,7 +7,9 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
                           struct ledger_progress *progress, struct error *err)
 {
     static const char sql[] =
-        "SELECT s.layout, p.lane, p.transaction, p.position, p.block, s.edition, s.edition_required"
+        "SELECT s.layout, p.lane, p.transaction, p.position, p.block, s.edition, "
+        "s.edition_required,"
+        " s.served"
         " FROM penstock.sources s LEFT JOIN penstock.progress p USING (stream)"
         " WHERE s.stream = $1 ORDER BY p.lane";
     PGresult *result = NULL;
@@ -21,6 +23,7 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
         .known = rows > 0,
         .layout = rows > 0 ? arena_text(arena, PQgetvalue(result, 0, 0)) : "",
         .lanes = ARENA_NEW(arena, struct ledger_lane, (size_t)rows),
+        .served = rows > 0 ? arena_text(arena, PQgetvalue(result, 0, 7)) : "",
         .edition = rows > 0 ? pg_int(result, 0, 5) : 0,
         .edition_required = rows > 0 ? pg_int(result, 0, 6) : 0,
     };
@@ -115,6 +118,14 @@ bool ledger_write_progress(struct pg *pg, const struct source_config *source,
                      insert_lanes(pg, source, progress, err);
 
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
+}
+
+bool ledger_write_served(struct pg *pg, const struct source_config *source, const char *served,
+                         struct error *err)
+{
+    return pg_run(pg, "UPDATE penstock.sources SET served = $2 WHERE stream = $1",
+                  PG_PARAMS(ledger_key(source).text, served), err) ||
+           ledger_fail(pg, "write to", err);
 }
 
 bool ledger_write_editions(struct pg *pg, const struct source_config *source,

@@ -6,8 +6,11 @@
 #include "common/sql.h"
 
 static const char *const phase_names[] = {
-    [STEP_UNDO] = "undo",       [STEP_TABLES] = "tables", [STEP_RESHAPE] = "reshape",
-    [STEP_INDEXES] = "indexes", [STEP_REST] = "rest",     [STEP_FOREIGN_KEYS] = "foreign keys",
+    [STEP_UNDO] = "undo",
+    [STEP_TABLES] = "tables",
+    [STEP_INDEXES] = "indexes",
+    [STEP_REST] = "rest",
+    [STEP_FOREIGN_KEYS] = "foreign keys",
 };
 
 static bool parse_phase(const char *word, enum step_phase *phase, struct error *err)
@@ -80,13 +83,21 @@ bool ledger_add_steps(struct pg *pg, const struct source_config *source,
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);
 }
 
+bool ledger_rewrite_step(struct pg *pg, const struct source_config *source, int64_t number,
+                         const char *sql, struct error *err)
+{
+    return pg_run(pg, "UPDATE penstock.steps SET statement = $3 WHERE stream = $1 AND number = $2",
+                  PG_PARAMS(ledger_key(source).text, pg_int_text(number).text, sql), err) ||
+           ledger_fail(pg, "write to", err);
+}
+
 /* A sequence comes after the table whose default will need it. */
 bool ledger_inherit_steps(struct pg *pg, const struct source_config *source,
                           const struct source_config *earlier, struct error *err)
 {
     static const char sql[] =
         "WITH owed AS (SELECT * FROM penstock.steps WHERE stream = $2"
-        "  AND phase NOT IN ('undo', 'reshape'))"
+        "  AND phase <> 'undo')"
         " INSERT INTO penstock.steps SELECT $1, number - shift, object - shift,"
         "  replace(phase, 'indexes', 'rest'), relation, endpoint, false, label, statement"
         " FROM owed, (SELECT greatest(max(number), 0) + 1 FROM owed) s (shift)"

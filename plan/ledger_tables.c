@@ -26,8 +26,8 @@ static bool read_course(struct pg *pg, const struct source_config *source,
                         struct ledger_tables *tables, struct error *err)
 {
     static const char sql[] =
-        "SELECT may_replace, EXISTS (SELECT FROM penstock.steps WHERE stream = $1"
-        " AND phase <> 'reshape'), rewound_from, pause_at FROM penstock.sources WHERE stream = $1";
+        "SELECT may_replace, EXISTS (SELECT FROM penstock.steps WHERE stream = $1),"
+        " rewound_from, pause_at FROM penstock.sources WHERE stream = $1";
     PGresult *result = NULL;
     bool succeeded = ledger_select(pg, source, sql, &result, err);
 

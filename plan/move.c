@@ -74,6 +74,62 @@ bool move_changes_place(const struct table_def *before, const struct table_def *
             strcmp(before->parent.sql_bound, after->parent.sql_bound) != 0);
 }
 
+const struct unsent_column *move_find_unsent(const struct table_def *table, const char *name)
+{
+    for (size_t i = 0; i < table->unsent_count; i++) {
+        if (strcmp(table->unsent[i].name, name) == 0) {
+            return &table->unsent[i];
+        }
+    }
+    return NULL;
+}
+
+static bool drops_key_column(const struct table_def *before, const struct table_def *after)
+{
+    for (size_t i = 0; i < before->column_count; i++) {
+        if (before->columns[i].key_position != 0 &&
+            table_column_numbered(after, before->columns[i].number) == NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct table_def *move_halfway(const struct table_def *before, const struct table_def *after,
+                                     struct arena *arena)
+{
+    struct table_def *half = table_def_draft(after, arena);
+    bool keyless = drops_key_column(before, after);
+
+    for (size_t i = 0; i < half->column_count; i++) {
+        struct column_def *column = &half->columns[i];
+        const struct column_def *old = table_column_numbered(before, column->number);
+
+        if (old != NULL) {
+            *column = *old;
+            column->name = after->columns[i].name;
+        } else {
+            column->sql_default = column->sql_missing;
+            column->not_null = false;
+        }
+        column->key_position = old != NULL && !keyless ? old->key_position : 0;
+    }
+    half->unsent = ARENA_NEW(arena, struct unsent_column, after->unsent_count);
+    half->unsent_count = 0;
+    for (size_t i = 0; i < after->unsent_count; i++) {
+        if (move_find_unsent(before, after->unsent[i].name) != NULL) {
+            half->unsent[half->unsent_count++] = after->unsent[i];
+        }
+    }
+    if (move_changes_place(before, after)) {
+        half->parent = (struct table_parent){.name = {"", ""}, .sql_bound = ""};
+        half->root = half->name;
+        half->family = half->relation;
+        half->partition_rows = "";
+    }
+    return half;
+}
+
 void move_retire(struct table_def *table, struct arena *arena)
 {
     table->name.name = arena_printf(arena, "dropped_%u", table->relation);

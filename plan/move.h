@@ -13,6 +13,8 @@ struct move {
     bool halted;             /* the table is in TABLE_NEEDS_REORGANIZE */
     bool ends;               /* import has come to the table's drop */
     bool inherited;          /* the table is dropped, and a new one takes over its target */
+    bool replaces;           /* a copy is about to replace the table's rows */
+    bool halfway;            /* a part of the move is left for that copy: see alter_finish */
     bool alters;             /* the last script for it has statements that import needs */
 };
 
@@ -39,6 +41,16 @@ const char *move_judge(const struct import_def *def, const struct table_layout *
 
 /* Fails if the move would take the table away from under its load statements. */
 bool move_check_loads(const struct import_def *def, const struct move *move, struct error *err);
+
+/*
+ * The later definition as far as it can be had whatever the rows: with its names and columns, but
+ * the earlier types, key, defaults and NOT NULL, no new generated column and no new parent.
+ */
+const struct table_def *move_halfway(const struct table_def *before, const struct table_def *after,
+                                     struct arena *arena);
+
+/* NULL if there is none. */
+const struct unsent_column *move_find_unsent(const struct table_def *table, const char *name);
 
 /* Gives a dropped table a name that no other will want. */
 void move_retire(struct table_def *table, struct arena *arena);

@@ -181,4 +181,7 @@ void plan_await_creation(struct plan *plan, table_id id);
 /* Prints how each table is imported and why, the lanes, and the number of connections. */
 void plan_describe(const struct plan *plan, FILE *stream);
 
+/* Whether some lane leads to the database of this endpoint, the first that leads there. */
+bool plan_has_lanes(const struct plan *plan, size_t database);
+
 #endif

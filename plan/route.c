@@ -92,3 +92,13 @@ bool plan_route(const struct plan_load *load, const struct change *change, struc
     }
     return true;
 }
+
+bool plan_has_lanes(const struct plan *plan, size_t database)
+{
+    size_t lane = 0;
+
+    while (lane < plan->lane_count && plan->lanes[lane].database != database) {
+        lane++;
+    }
+    return lane < plan->lane_count;
+}
