@@ -113,7 +113,8 @@ static bool bind_mark(const struct builder *builder, struct load *load, struct d
                       struct error *err)
 {
     const struct catalog_column *column = catalog_column(load->target->table, name.text);
-    struct field field = {.def = {name, FIELD_LITERAL, "f"}, .column = name};
+    struct field field = {.def = {.name = name, .kind = FIELD_LITERAL, .literal = "f"},
+                          .column = name};
 
     if (column == NULL) {
         return refuse_missing(builder, load, name.text, "timestamptz", err);

@@ -139,6 +139,22 @@ static pid_t host_of(pid_t sqlproc)
     return (pid_t)strtol(text, NULL, 10);
 }
 
+/* With no role, an exit's host. The last kill may still be ending the run that it belongs to. */
+static void kill_one(struct replica *replica, const char *role)
+{
+    for (int attempt = 0; attempt < 20; attempt++) {
+        replica_do(replica, "wait");
+
+        pid_t victim = replica_pid(replica, role != NULL ? role : "sqlproc");
+
+        victim = role != NULL ? victim : host_of(victim);
+        if (victim > 0 && kill(victim, SIGKILL) == 0) {
+            return;
+        }
+    }
+    fixture_fail("found no process to kill");
+}
+
 static void assert_totals(struct replica *replica)
 {
     replica_do(replica, "wait");
@@ -176,12 +192,9 @@ static void totals_count_each_row_once(void)
 
     start(replica);
     for (size_t i = 0; i < COUNT_OF(victims); i++) {
-        pid_t victim = replica_pid(replica, victims[i] != NULL ? victims[i] : "sqlproc");
-
-        victim = victims[i] != NULL ? victim : host_of(victim);
-        REQUIRE(victim > 0 && kill(victim, SIGKILL) == 0);
-        replica_do(replica, "wait");
+        kill_one(replica, victims[i]);
     }
+    replica_do(replica, "wait");
     go_on(replica, "clone pay");
     db_pgbench_stop(replica->source, pgbench);
     assert_totals(replica);
@@ -317,6 +330,16 @@ static void broken_exits_stop_import(void)
         (void)replica_try(replica, "import resume");
         await_failure(replica, libraries[i][1]);
     }
+
+    /* Nor does a clone go on without its exit. */
+    replica_do(replica, "stop");
+    definitions_write(replica, "load * from a by 'probe.so' load * from b by 'probe.so'\n"
+                               "format c name id name s by 'none.so' load * from c to c");
+    db_run(replica->target, "TRUNCATE c");
+    replica_do(replica, "clone c");
+    replica_do(replica, "start");
+    await_failure(replica, "could not start exit 'none.so'");
+    ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM c"), 0);
 }
 
 /* The input's value need not fit the column that its exit's result fills. */
