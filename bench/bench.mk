@@ -23,3 +23,4 @@ $(BUILD)/bench/bench: $(BENCH_OBJECTS) $(SUPPORT_LIBRARY) $(LIBRARY)
 include bench/verify/verify.mk
 include bench/push/push.mk
 include bench/exits/exits.mk
+include bench/load/load.mk

@@ -3,6 +3,7 @@
 
 #include "capture/pg_event.h"
 #include "command/command.h"
+#include "load/load.h"
 
 static bool parse_code(const char *text, uint8_t *code, struct error *err)
 {
@@ -35,16 +36,23 @@ static bool has_action(const struct source_config *source, uint8_t code)
     return false;
 }
 
-static enum exit_status raise_event(const struct source_config *source, uint8_t code)
+static bool commit_event(const struct source_config *source, uint8_t code, source_pos *position,
+                         struct error *err)
 {
     struct pg_options options = config_source_options(source);
-    struct error err;
-    struct pg *pg = pg_connect(&options, &err);
-    source_pos position = 0;
-    bool raised = pg != NULL && pg_event_raise(pg, source, code, &position, &err);
+    struct pg *pg = pg_connect(&options, err);
+    bool raised = pg != NULL && pg_event_raise(pg, source, code, position, err);
 
     pg_close(pg);
-    if (!raised) {
+    return raised;
+}
+
+static enum exit_status raise_event(const struct source_config *source, uint8_t code)
+{
+    struct error err;
+    source_pos position = 0;
+
+    if (!(source->kind == SOURCE_FILE ? load_event : commit_event)(source, code, &position, &err)) {
         (void)command_fail(&err);
         return EXIT_FAILED;
     }
@@ -65,9 +73,11 @@ static enum exit_status run_event(const struct invocation *call)
         return command_fail(&err);
     }
     struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_database(call, config) : NULL;
+    bool prints = invocation_flag(call, "sql");
+    const struct source_config *source =
+        config != NULL ? (prints ? command_one_database : command_one_source)(call, config) : NULL;
 
-    if (source != NULL && invocation_flag(call, "sql")) {
+    if (source != NULL && prints) {
         print_statement(source, code);
         status = EXIT_DONE;
     } else if (source != NULL) {

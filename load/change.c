@@ -132,7 +132,7 @@ static bool may_have_been_null(const struct draft *draft, size_t index)
  */
 static bool hides_nulls(const struct draft *draft, const struct value *row)
 {
-    if (row != draft->change->old_row || !draft->table->public.old_rows_lack_nulls) {
+    if (!draft->table->public.old_rows_lack_nulls) {
         return false;
     }
     for (size_t i = 0; i < draft->count; i++) {
@@ -183,13 +183,15 @@ static bool mark_identity(struct draft *draft, struct error *err)
     if (!is_whole && mark_key(draft, old_row != NULL ? old_row : change->new_row)) {
         return true;
     }
-    if (old_row == NULL || !has_any(old_row, draft->count)) {
+    bool with_nulls = old_row != NULL && hides_nulls(draft, old_row);
+
+    if (old_row == NULL || !(with_nulls || has_any(old_row, draft->count))) {
         error_set(err, ERROR_USAGE, "the input does not say which row of %s it changes",
                   table->public.display);
         return error_hint(err, "Give the target's table the source's primary key, or have the "
                                "input bring keys or whole old rows.");
     }
-    mark_all_of(draft, old_row, hides_nulls(draft, old_row));
+    mark_all_of(draft, old_row, with_nulls);
     return true;
 }
 

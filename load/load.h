@@ -33,4 +33,8 @@ struct load_request {
 /* Appends to the report what was done; after a failure, what a pipe had brought until then. */
 bool load_run(const struct load_request *request, struct buf *report, struct error *err);
 
+/* Queues an event behind all that has been loaded. */
+bool load_event(const struct source_config *source, uint8_t code, source_pos *position,
+                struct error *err);
+
 #endif

@@ -249,3 +249,23 @@ bool output_salvage(struct load *load, struct error *err)
 {
     return load->output.transactions == 0 || publish(load, err);
 }
+
+bool load_event(const struct source_config *source, uint8_t code, source_pos *position,
+                struct error *err)
+{
+    struct load load = {.request = &(struct load_request){.source = source}};
+    bool ok = output_open(&load, err);
+
+    if (ok) {
+        struct buf *records = output_records(&load);
+        size_t body_at = record_open(records, RECORD_EVENT);
+
+        buf_add_u8(records, code);
+        record_close(records, body_at);
+        load_commit(&load);
+        *position = load.output.position;
+        ok = publish(&load, err);
+    }
+    output_close(&load);
+    return ok;
+}

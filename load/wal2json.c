@@ -198,7 +198,7 @@ static bool read_rows_1(struct json_input *in, struct json_table *table, enum re
     const struct node *old[COUNT_OF(names)];
     bool has_old_row = kind != RECORD_INSERT && members[OLD_KEYS] != NULL;
 
-    table->table->old_rows_lack_nulls = true;
+    table->table->old_rows_lack_nulls = has_old_row;
     return set_key(in, table, node_member(members[PK], "pknames"), err) &&
            (kind == RECORD_DELETE ||
             read_arrays(in, table, ROW_NEW, &members[COLUMN_NAMES], err)) &&

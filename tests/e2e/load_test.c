@@ -45,7 +45,7 @@ static size_t queue_files(const struct replica *replica)
 
 static void life_cycle(void)
 {
-    struct replica *replica = loading_create(TABLE, "");
+    struct replica *replica = loading_create(TABLE, "--set events.pause=9");
 
     replica_do(replica, "run --once");
     loading_do(replica, "wal2json", inserts(1, 3));
@@ -67,6 +67,9 @@ static void life_cycle(void)
         ASSERT_INT(replica_try(replica, *command), 2);
         ASSERT_CONTAINS(replica->errors, "hint:");
     }
+    replica_do(replica, "event 9");
+    replica_await_status(replica, "sources/0/import/state", "paused");
+    replica_do(replica, "import resume");
     loading_do(replica, "wal2json", inserts(6, 2000));
     replica_do(replica, "stop --mode drain");
     ASSERT_TEXT(db_text(replica->target, COUNTS), "2000|2000");
