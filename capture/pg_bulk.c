@@ -25,7 +25,7 @@
 #define MAX_SPAN (1024 * MEGABYTE) /* from the restart position to a chunk's end */
 
 enum {
-    CHUNK_GROWTH = 3,
+    CHUNK_GROWTH = 2,
     MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
     MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
     BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */

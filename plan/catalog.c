@@ -41,18 +41,19 @@ static bool is_true(const char *cell)
     return cell[0] == 't';
 }
 
+/* clang-format off */
 static const char tables_sql[] = WITH_TABLES
     "SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relkind = 'p',"
     " row_security_active(c.oid), has_schema_privilege(n.oid, 'USAGE'),"
     " has_any_column_privilege(c.oid, 'INSERT'),"
     " has_any_column_privilege(c.oid, 'SELECT') AND has_any_column_privilege(c.oid, 'UPDATE')"
-    "  AND has_table_privilege(c.oid, 'DELETE'), unlogged, " LEDGER_FINGERPRINT_SQL(
-        "c.oid") " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = "
-                 "c.relnamespace"
-                 " LEFT JOIN (SELECT top, min(member::regclass::text) AS unlogged FROM family"
-                 "  JOIN pg_class ON oid = member WHERE relpersistence = 'u' AND relkind = 'r' "
-                 "GROUP BY top"
-                 " ) u ON u.top = c.oid";
+    "  AND has_table_privilege(c.oid, 'DELETE'), unlogged, " LEDGER_FINGERPRINT_SQL("c.oid") ","
+    " (SELECT count(*) FROM pg_index WHERE indrelid = c.oid)"
+    " FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " LEFT JOIN (SELECT top, min(member::regclass::text) AS unlogged FROM family"
+    "  JOIN pg_class ON oid = member WHERE relpersistence = 'u' AND relkind = 'r' GROUP BY top"
+    " ) u ON u.top = c.oid";
+/* clang-format on */
 
 static bool decode_table(struct decoder *decoder, const char *const *cells)
 {
@@ -64,6 +65,7 @@ static bool decode_table(struct decoder *decoder, const char *const *cells)
     table->row_security = is_true(cells[5]);
     table->sql_unlogged = cells[9][0] != '\0' ? cells[9] : NULL;
     table->fingerprint = cells[10];
+    table->all_index_count = strtoul(cells[11], NULL, 10);
     table->privileges = (is_true(cells[6]) ? PRIVILEGE_USAGE : 0U) |
                         (is_true(cells[7]) ? PRIVILEGE_INSERT : 0U) |
                         (is_true(cells[8]) ? PRIVILEGE_CHANGE : 0U);

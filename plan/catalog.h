@@ -79,7 +79,8 @@ struct catalog_table {
     size_t column_count;
     struct catalog_column **columns;
     struct lookup column_by_name;
-    size_t index_count;
+    size_t all_index_count;
+    size_t index_count;            /* of the unique and exclusion indexes */
     struct catalog_index *indexes; /* the primary key first */
     size_t hook_count;
     struct catalog_hook *hooks;

@@ -3,6 +3,10 @@
 #include "plan/builder.h"
 #include "plan/types.h"
 
+enum {
+    COLUMNS_PER_INDEX = 100 /* COPY saves about as much on these as a new index entry costs */
+};
+
 static bool refuse_missing(const struct builder *builder, const struct load *load,
                            const char *column, const char *type, struct error *err)
 {
@@ -184,6 +188,10 @@ static bool check_unfilled(const struct builder *builder, struct load *load, str
                               target->sql_name, sql_name(builder->scratch, column->name));
         }
     }
+    /* Under identity FULL a row is whole even if it has large values that did not change. */
+    load->public.wide = !load->public.source->full_identity &&
+                        table->column_count > COLUMNS_PER_INDEX * table->all_index_count &&
+                        table->all_index_count > 0;
     return true;
 }
 

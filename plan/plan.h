@@ -85,6 +85,7 @@ struct plan_load {
     uint16_t *key;         /* indexes into columns, in the order of the unique index */
     const char *sql_scope; /* picks this load's rows from a table that it shares; otherwise NULL */
     bool replaceable;      /* deleting a row and inserting it whole loses nothing */
+    bool wide;             /* and that, by COPY, costs less than an update of all its columns */
     bool foldable;         /* only the net change per key matters */
     bool verbatim;         /* a mirror of all the source's columns, in order, with no check */
     bool converts;         /* a column has an exit, so plan_map takes only converted changes */

@@ -12,6 +12,7 @@ enum {
     MIN_COPY_VALUES = 8000, /* below this, COPY's speed does not make up for its round trips */
     COPY_CHUNK_BYTES = 64 * 1024,
     STATEMENT_BYTES = 256 * 1024, /* stays in the server's cache, and is soon under way */
+    ARRAY_BYTES = 4096,           /* each array costs the server some set-up */
     KEPT_WIRE_BYTES = 8 * 1024 * 1024,
     MAX_SHAPES = 10000,
 
@@ -86,7 +87,8 @@ static size_t encode(struct sender *sender, struct group group, bool binary)
 {
     const struct shape *shape = group.shape;
     size_t most = shape->takes_arrays ? group.list.count : 1;
-    size_t most_bytes = scans(group) ? SIZE_MAX : STATEMENT_BYTES;
+    size_t most_bytes =
+        scans(group) ? SIZE_MAX : MAX(STATEMENT_BYTES, shape->parameter_count * ARRAY_BYTES);
     size_t count = 0;
 
     begin_arrays(sender, shape, binary);

@@ -24,6 +24,7 @@ enum manner {
 
 enum {
     LARGE_BATCH_BYTES = 256 * 1024,
+    MIN_REPLACED_ROWS = 100,
     MAX_PENALTY_BATCHES = 256,
     FAILURES_BEFORE_ALL_FALL_BACK = 6, /* each failure costs an attempt at the whole batch */
 };
@@ -107,6 +108,13 @@ static bool send_row_by_row(struct tables *tables, const struct row_list *rows, 
     return true;
 }
 
+/* A few wide rows would not go by COPY anyway. */
+static bool replaces(const struct target *target)
+{
+    return target->used == MANNER_REPLACED ||
+           (target->last_load->wide && target->rows.count >= MIN_REPLACED_ROWS);
+}
+
 static bool send_target(struct tables *tables, struct target *target, struct error *err)
 {
     struct folded folded;
@@ -116,9 +124,8 @@ static bool send_target(struct tables *tables, struct target *target, struct err
         return send_row_by_row(tables, &target->rows, err);
     }
     struct trace_mark began = trace_begin();
-    bool is_folded =
-        target->used != MANNER_SEQUENCE && target->foldable &&
-        fold(&target->rows, target->used == MANNER_REPLACED, &tables->scratch, &folded);
+    bool is_folded = target->used != MANNER_SEQUENCE && target->foldable &&
+                     fold(&target->rows, replaces(target), &tables->scratch, &folded);
 
     trace_accrue(TRACE_FOLD, began);
     if (!is_folded) {

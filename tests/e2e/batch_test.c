@@ -76,6 +76,30 @@ static void a_copy_goes_on_as_text_after_an_unusual_value(void)
     replica_converge(replica);
 }
 
-TEST_SUITE(TEST(a_missing_row_stops_the_whole_batch),
+static void many_wide_rows_are_replaced_and_keep_their_large_values(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "%s",
+           db_text(replica->source,
+                   "SELECT 'CREATE TABLE t (id int PRIMARY KEY, large text, '"
+                   " || string_agg(format('c%%s int DEFAULT %%1$s', i), ', ') || ')'"
+                   " FROM generate_series(1, 120) i"));
+    db_run(replica->source,
+           "ALTER TABLE t ALTER large SET STORAGE EXTERNAL;"
+           "INSERT INTO t SELECT i, repeat('x', CASE WHEN i <= 10 THEN 9000 ELSE 9 END)"
+           " FROM generate_series(1, 300) i");
+    replica_start(replica, "");
+    replica_do(replica, "wait");
+    db_run(replica->source, "UPDATE t SET c7 = id");
+    replica_converge(replica);
+    replica_do(replica, "stop");
+    db_wait(
+        replica->target,
+        "SELECT (n_tup_upd, n_tup_del) = (10, 290) FROM pg_stat_user_tables WHERE relname = 't'");
+}
+
+TEST_SUITE(TEST(many_wide_rows_are_replaced_and_keep_their_large_values),
+           TEST(a_missing_row_stops_the_whole_batch),
            TEST(rows_are_looked_up_whatever_the_statistics_say),
            TEST(a_copy_goes_on_as_text_after_an_unusual_value))
