@@ -249,7 +249,7 @@ static const struct query {
     int cell_count;
     bool (*decode)(struct decoder *decoder, const char *const *cells);
 } queries[] = {
-    {tables_sql, 11, decode_table},  {types_sql, 11, decode_type},
+    {tables_sql, 12, decode_table},  {types_sql, 11, decode_type},
     {columns_sql, 9, decode_column}, {indexes_sql, 8, decode_index_column},
     {hooks_sql, 5, decode_hook},     {partitions_sql, 2, decode_partition},
     {enums_sql, 2, decode_enum},

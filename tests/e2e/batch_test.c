@@ -94,9 +94,10 @@ static void many_wide_rows_are_replaced_and_keep_their_large_values(void)
     db_run(replica->source, "UPDATE t SET c7 = id");
     replica_converge(replica);
     replica_do(replica, "stop");
-    db_wait(
-        replica->target,
-        "SELECT (n_tup_upd, n_tup_del) = (10, 290) FROM pg_stat_user_tables WHERE relname = 't'");
+    db_wait(replica->target, "SELECT n_tup_upd > 0 FROM pg_stat_user_tables WHERE relname = 't'");
+    ASSERT_TEXT(db_text(replica->target, "SELECT n_tup_upd || ' ' || n_tup_del"
+                                         " FROM pg_stat_user_tables WHERE relname = 't'"),
+                "10 290");
 }
 
 TEST_SUITE(TEST(many_wide_rows_are_replaced_and_keep_their_large_values),
