@@ -384,7 +384,7 @@ static void add_idle(struct buf *out, const struct status_report *report)
 {
     buf_printf(out, RED "Penstock is not running" PLAIN " in %s.\n", report->directory);
     for (size_t i = 0; i < report->source_count; i++) {
-        if (report->sources[i].config->kind != SOURCE_FILE) {
+        if (config_has_database(report->sources[i].config)) {
             buf_add_text(out, "WAL piles up on the source until \"penstock start\" or "
                               "\"penstock drop\".\n");
             break;

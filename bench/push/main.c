@@ -135,6 +135,7 @@ int main(void)
     const char *digest = NULL;
     int listen_port = 0;
 
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
     if (runs < 1 || runs > MAX_RUNS) {
         fixture_fail("RUNS goes from 1 to %d", MAX_RUNS);
     }
