@@ -20,7 +20,7 @@
 
 /* All in bytes of WAL. */
 #define MIN_BACKLOG (8 * MEGABYTE) /* less than this is streamed */
-#define FIRST_CHUNK (8 * MEGABYTE)
+#define FIRST_CHUNK (4 * MEGABYTE)
 #define MAX_CHUNK (256 * MEGABYTE)
 #define MAX_SPAN (1024 * MEGABYTE) /* from the restart position to a chunk's end */
 
