@@ -64,7 +64,7 @@ static const char definitions_sql[] =
     "  CASE WHEN a.attgenerated <> '' AND $2 THEN format('%s GENERATED ALWAYS AS (%s) %s',"
     "   format_type(a.atttypid, a.atttypmod), pg_get_expr(d.adbin, t.oid),"
     "   CASE a.attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END AS generation,"
-    "  array_position(t.primary_key, a.attnum) AS key_position"
+    "  a.attgenerated <> '' AS generated, array_position(t.primary_key, a.attnum) AS key_position"
     " FROM tables t"
     " LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped"
     " LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (t.oid, a.attnum)"
@@ -90,7 +90,7 @@ static const char fields_sql[] =
     " b.typname, CASE WHEN c.atttypmod = -1 THEN b.modifier ELSE c.atttypmod END, b.is_array,"
     " b.parts, c.attnum, c.version, format_type(c.atttypid, c.atttypmod),"
     " ' COLLATE ' || nullif(c.attcollation, b.typcollation)::regcollation,"
-    " c.missing, c.expression, c.attnotnull, c.key_position, c.generation,"
+    " c.missing, c.expression, c.attnotnull, c.key_position, c.generation, c.generated,"
     " pg_relation_filenode(c.oid) IS NULL OR coalesce(pg_partition_root(c.oid), c.oid) <> c.root"
     "  OR format_type(c.atttypid, -1) = '?\?\?' OR b.parts LIKE '%?\?\?%'"
     "  OR c.attcollation::regcollation::text = c.attcollation::text"
@@ -142,6 +142,7 @@ enum field {
     FIELD_NOT_NULL,
     FIELD_KEY_POSITION,
     FIELD_GENERATION,
+    FIELD_GENERATED,
 };
 
 struct reading {
@@ -157,7 +158,8 @@ static void add_column(const PGresult *result, int row, struct table_def *table)
 
     if (!pg_bool(result, row, FIELD_SENT)) {
         *ARRAY_PUSH(table->unsent, table->unsent_count) =
-            (struct unsent_column){name, PQgetvalue(result, row, FIELD_GENERATION)};
+            (struct unsent_column){name, PQgetvalue(result, row, FIELD_GENERATION),
+                                   (uint64_t)pg_int(result, row, FIELD_VERSION)};
         return;
     }
     *ARRAY_PUSH(table->columns, table->column_count) = (struct column_def){
@@ -177,6 +179,7 @@ static void add_column(const PGresult *result, int row, struct table_def *table)
         .sql_missing = PQgetvalue(result, row, FIELD_MISSING),
         .sql_default = PQgetvalue(result, row, FIELD_DEFAULT),
         .not_null = pg_bool(result, row, FIELD_NOT_NULL),
+        .generated = pg_bool(result, row, FIELD_GENERATED),
         .key_position = (uint16_t)pg_int(result, row, FIELD_KEY_POSITION),
     };
 }

@@ -51,7 +51,9 @@ static void fill_glance(const struct table_def *before, struct table_def *now)
         now->partition_rows = before->partition_rows;
     }
     for (size_t i = 0; i < now->unsent_count && i < before->unsent_count; i++) {
-        now->unsent[i].sql = before->unsent[i].sql;
+        if (now->unsent[i].version == before->unsent[i].version) {
+            now->unsent[i].sql = before->unsent[i].sql;
+        }
     }
 }
 

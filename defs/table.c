@@ -9,8 +9,8 @@
  *           parent (4), its schema, its name, bound, count (4) and labels
  *   column  name, type (4), modifier (4), base type's schema, name, modifier (4), is array,
  *           is in the identity, parts, gone, number (2), version (8), SQL type, collation,
- *           missing value, default, not null, position in the key (2)
- *   unsent  name, definition
+ *           missing value, default, not null, generated, position in the key (2)
+ *   unsent  name, definition, version (8)
  *   label   OID (4), type, label
  *   set     count (4), tables in order of id
  *
@@ -101,6 +101,7 @@ static void encode_column(const struct column_def *column, struct buf *out)
     encode_text(column->sql_missing, out);
     encode_text(column->sql_default, out);
     buf_add_u8(out, column->not_null);
+    buf_add_u8(out, column->generated);
     buf_add_u16(out, column->key_position);
 }
 
@@ -143,6 +144,7 @@ void table_def_encode(const struct table_def *table, struct buf *out)
     for (size_t i = 0; i < table->unsent_count; i++) {
         buf_add_string(out, table->unsent[i].name);
         encode_text(table->unsent[i].sql, out);
+        buf_add_u64(out, table->unsent[i].version);
     }
     encode_facts(table, out);
 }
@@ -193,6 +195,7 @@ static void decode_column(struct scan *scan, struct arena *arena, struct column_
     column->sql_missing = decode_text(scan, arena);
     column->sql_default = decode_text(scan, arena);
     column->not_null = decode_flag(scan);
+    column->generated = decode_flag(scan);
     column->key_position = scan_u16(scan);
 }
 
@@ -242,6 +245,7 @@ bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *
     for (size_t i = 0; i < table->unsent_count; i++) {
         table->unsent[i].name = decode_text(scan, arena);
         table->unsent[i].sql = decode_text(scan, arena);
+        table->unsent[i].version = scan_u64(scan);
     }
     decode_facts(scan, arena, table);
     return !scan->failed;

@@ -51,13 +51,15 @@ struct column_def {
     const char *sql_missing; /* the value of the rows that are older than the column */
     const char *sql_default;
     bool not_null;
+    bool generated;        /* by an expression; only version 18 sends such a column */
     uint16_t key_position; /* in the primary key, from 1; otherwise 0 */
 };
 
 /* A generated column that the source does not send. */
 struct unsent_column {
     const char *name;
-    const char *sql; /* what follows the name in its definition */
+    const char *sql;  /* what follows the name in its definition */
+    uint64_t version; /* changes with its expression, and not with the names in that */
 };
 
 /* A value of an enum that a table's columns use. */

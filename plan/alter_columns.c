@@ -90,7 +90,7 @@ static void drop_column(const struct columns *c, const char *name)
 static void drop_columns(const struct columns *c)
 {
     for (size_t i = 0; i < c->before->unsent_count; i++) {
-        if (move_find_unsent(c->after, c->before->unsent[i].name) == NULL) {
+        if (!move_keeps_unsent(c->after, &c->before->unsent[i])) {
             drop_column(c, c->before->unsent[i].name);
         }
     }
@@ -163,6 +163,11 @@ static void change_column(const struct columns *c, const struct column_def *old,
     }
     bool not_null = pg_bool(c->present, row, FIELD_NOT_NULL);
 
+    /* The target would go on computing the old values, while the source sends the new ones. */
+    if (old->generated && (!column->generated || old->version != column->version)) {
+        add(c, ALTER_ADD, table_at(c, row, FIELD_OWNER_SCHEMA), "ALTER COLUMN", column->name,
+            " DROP EXPRESSION IF EXISTS");
+    }
     if (move_retypes(old, column) &&
         strcmp(PQgetvalue(c->present, row, FIELD_TYPE), old->sql_type) == 0 &&
         retype_column(c, row, old, column)) {
@@ -286,7 +291,7 @@ static bool change_columns(const struct columns *c, struct error *err)
     for (size_t i = 0; i < c->after->unsent_count; i++) {
         const struct unsent_column *column = &c->after->unsent[i];
 
-        if (move_find_unsent(c->before, column->name) == NULL) {
+        if (!move_keeps_unsent(c->before, column)) {
             add(c, ALTER_KEY, c->top, "ADD COLUMN IF NOT EXISTS", column->name,
                 arena_printf(c->arena, " %s", column->sql));
         }

@@ -21,12 +21,20 @@ bool move_keeps_values(const struct column_def *before, const struct column_def 
     return same && from.is_array == to.is_array && strcmp(before->parts, after->parts) == 0;
 }
 
+bool move_keeps_unsent(const struct table_def *table, const struct unsent_column *column)
+{
+    const struct unsent_column *twin = move_find_unsent(table, column->name);
+
+    return twin != NULL &&
+           (twin->version == column->version || strcmp(twin->sql, column->sql) == 0);
+}
+
 static bool changes_unsent(const struct table_def *before, const struct table_def *after)
 {
     bool same = before->unsent_count == after->unsent_count;
 
     for (size_t i = 0; same && i < after->unsent_count; i++) {
-        same = strcmp(before->unsent[i].name, after->unsent[i].name) == 0;
+        same = move_keeps_unsent(before, &after->unsent[i]);
     }
     return !same;
 }
@@ -117,7 +125,7 @@ const struct table_def *move_halfway(const struct table_def *before, const struc
     half->unsent = ARENA_NEW(arena, struct unsent_column, after->unsent_count);
     half->unsent_count = 0;
     for (size_t i = 0; i < after->unsent_count; i++) {
-        if (move_find_unsent(before, after->unsent[i].name) != NULL) {
+        if (move_keeps_unsent(before, &after->unsent[i])) {
             half->unsent[half->unsent_count++] = after->unsent[i];
         }
     }

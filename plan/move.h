@@ -52,6 +52,9 @@ const struct table_def *move_halfway(const struct table_def *before, const struc
 /* NULL if there is none. */
 const struct unsent_column *move_find_unsent(const struct table_def *table, const char *name);
 
+/* Whether the table has this generated column too, with the same expression. */
+bool move_keeps_unsent(const struct table_def *table, const struct unsent_column *column);
+
 /* Gives a dropped table a name that no other will want. */
 void move_retire(struct table_def *table, struct arena *arena);
 

@@ -3,7 +3,7 @@
 
 static struct table_def sample(relation_id relation)
 {
-    static struct unsent_column unsent[] = {{"total", ""}};
+    static struct unsent_column unsent[] = {{"total", "", 1}};
     struct column_def *columns = ARENA_NEW(fixture_arena(), struct column_def, 2);
 
     columns[0] =
