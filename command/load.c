@@ -6,9 +6,9 @@
 #include "command/command.h"
 #include "master/control.h"
 
-static const struct load_format *const formats[] = {&load_debezium, &load_wal2json};
+static const struct load_format *const formats[] = {&load_debezium, &load_wal2json, &load_sam};
 
-#define FORMAT_NAMES "debezium or wal2json"
+#define FORMAT_NAMES "debezium, wal2json or sam"
 
 /* The options from FIRST_FORMAT_OPTION on apply only to the formats that name them. */
 static const struct command_option options[] = {
@@ -20,6 +20,14 @@ static const struct command_option options[] = {
      .help = "debezium without schemas: \"string\" if decimal.handling.mode is"},
     {"binary", "MODE", .help = "debezium: whether bytes in a plain string are base64 or hex"},
     {"placeholder", "TEXT", .help = "debezium: unavailable.value.placeholder, if it has been set"},
+    {"layout", "COPYBOOK", .help = "sam: the COBOL copybook that describes the records"},
+    {"table", "NAME", .help = "sam: the table that they go to, which is created if it is missing"},
+    {"key", "COLUMNS", .help = "sam: the fields that identify a record, separated by commas"},
+    {"recfm", "FORMAT", .help = "sam: the record format: f (the default), v, vb or vbs"},
+    {"lrecl", "BYTES", .help = "sam: the length of a record, if it is not the copybook's"},
+    {"codepage", "NAME", .help = "sam: the code page, by number or iconv's name; by default 037"},
+    {"definition", "FILE",
+     .help = "sam: the update information definition; without --layout, sources/NAME.sam"},
     {0},
 };
 

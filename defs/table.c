@@ -4,9 +4,9 @@
  * The encoding is part of the queue's format. Strings end in a NUL, and a flag is a byte, 0 or 1.
  *
  *   table   id (4), since (8), at (8), looked (8), file (4), relation (4), schema, name, root's
- *           schema, root's name, partition rows, full identity, count (2) and columns, count (2)
- *           and unsent columns, exact, dropped, gone, doubt (8), last number (2), family (4),
- *           parent (4), its schema, its name, bound, count (4) and labels
+ *           schema, root's name, partition rows, full identity, merges, count (2) and columns,
+ *           count (2) and unsent columns, exact, dropped, gone, doubt (8), last number (2),
+ *           family (4), parent (4), its schema, its name, bound, count (4) and labels
  *   column  name, type (4), modifier (4), base type's schema, name, modifier (4), is array,
  *           is in the identity, parts, gone, number (2), version (8), SQL type, collation,
  *           missing value, default, not null, generated, position in the key (2)
@@ -136,6 +136,7 @@ void table_def_encode(const struct table_def *table, struct buf *out)
     encode_name(table->root, out);
     buf_add_string(out, table->partition_rows);
     buf_add_u8(out, table->full_identity);
+    buf_add_u8(out, table->merges);
     buf_add_u16(out, (uint16_t)table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {
         encode_column(&table->columns[i], out);
@@ -235,6 +236,7 @@ bool table_def_decode(struct scan *scan, struct arena *arena, struct table_def *
     decode_name(scan, arena, &table->root);
     table->partition_rows = decode_text(scan, arena);
     table->full_identity = decode_flag(scan);
+    table->merges = decode_flag(scan);
     table->column_count = decode_column_count(scan);
     table->columns = ARENA_NEW(arena, struct column_def, table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {

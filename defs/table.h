@@ -87,6 +87,7 @@ struct table_def {
     struct table_name root;     /* of a partition; for any other table the same as name */
     const char *partition_rows; /* SQL that picks a partition's rows from the root; "" if none */
     bool full_identity;         /* old rows are whole, and the table may hold equal rows */
+    bool merges;                /* an update may be of a new row, and a delete of none */
     size_t column_count;        /* the columns that the source sends, in its order */
     struct column_def *columns;
     size_t unsent_count;

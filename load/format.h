@@ -24,7 +24,7 @@ struct load_format {
     bool (*read)(struct load *load, struct error *err);
 };
 
-extern const struct load_format load_debezium, load_wal2json;
+extern const struct load_format load_debezium, load_wal2json, load_sam;
 
 /* The command line. */
 
@@ -46,6 +46,9 @@ void load_report(struct load *load, const char *format, ...) PRINTF_LIKE(2);
  */
 bool load_peek(struct load *load, size_t least, struct slice *unread, struct error *err);
 void load_skip(struct load *load, size_t length);
+
+/* Then what is read is queued as it comes, and stays so after a fault. */
+bool load_is_pipe(const struct load *load);
 
 enum {
     LOAD_PADDING = 16
@@ -90,6 +93,7 @@ struct load_table {
     /* For the format to set. */
     bool old_rows_padded;     /* columns outside the source's key may hold made-up values */
     bool old_rows_lack_nulls; /* a column that an old row lacks may have been NULL */
+    bool merges;              /* an update or a delete may name a row that is not there */
     void *context;
 };
 

@@ -152,6 +152,11 @@ bool load_peek(struct load *load, size_t least, struct slice *unread, struct err
     return true;
 }
 
+bool load_is_pipe(const struct load *load)
+{
+    return !load->input.is_file;
+}
+
 void load_skip(struct load *load, size_t length)
 {
     load->input.taken += length;

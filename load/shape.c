@@ -47,6 +47,7 @@ static table_id define(struct load *load, const struct table *table, const struc
         .root = table->name,
         .partition_rows = "",
         .full_identity = shape->full_identity,
+        .merges = table->public.merges,
         .columns = ARENA_NEW(&load->arena, struct column_def, shape->count + 1),
     };
 

@@ -115,7 +115,8 @@ bool key_choose(const struct builder *builder, struct load *load, struct error *
 
     if (index != NULL) {
         match_unique(builder, load, index);
-        if (mode == LOAD_MIRROR && builder->plan->config->import.on_conflict == CONFLICT_MERGE) {
+        if (mode == LOAD_MIRROR && (builder->plan->config->import.on_conflict == CONFLICT_MERGE ||
+                                    load->public.source->merges)) {
             load->public.mode = LOAD_MERGE;
         }
         return true;

@@ -1,0 +1,94 @@
+/* SAM files, from the command to the target. GnuCOBOL wrote those in tests/files/sam. */
+#include <glob.h>
+#include <unistd.h>
+
+#include "tests/support/loading.h"
+#include "tests/support/test.h"
+
+static void load_fixture(struct replica *replica, const char *name)
+{
+    char here[4096];
+
+    REQUIRE(getcwd(here, sizeof(here)) != NULL);
+
+    const char *stem = fixture_printf("%s/tests/files/sam/%s", here, name);
+
+    replica_do(replica,
+               fixture_printf("load --format sam --definition '%s.ini' '%s.dat'", stem, stem));
+}
+
+static const char *rows(struct replica *replica, const char *table)
+{
+    return db_text(replica->target, "SELECT string_agg(t::text, ' ' ORDER BY t) FROM %s t", table);
+}
+
+/* Of the one file that matches; "" if none does. */
+static const char *contents(struct replica *replica, const char *pattern)
+{
+    glob_t found = {0};
+
+    (void)glob(fixture_printf("%s/data/main/%s", replica->directory, pattern), 0, NULL, &found);
+
+    const char *text = found.gl_pathc > 0 ? scratch_read(found.gl_pathv[0]) : "";
+
+    CU_ASSERT(found.gl_pathc <= 1);
+    globfree(&found);
+    return text;
+}
+
+static void files_of_a_cobol_program(void)
+{
+    struct replica *replica = loading_create("SELECT 1", "");
+
+    load_fixture(replica, "numbers");
+    load_fixture(replica, "orders");
+    ASSERT_CONTAINS(replica->output, "Records that no table takes: 1.");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(rows(replica, "numbers"),
+                "(1,\" a b\",-12345.67,-120,-120,-0.05,-12345678901234567890123456789.01,42000,"
+                "-0.0012,-120,-0.05,-999999999999999999,-120,-118.625,-118.625,\"12,345.67CR\","
+                "2024-02-29) "
+                "(3,\" a b\",12345.67,120,120,0.05,12345678901234567890123456789.01,42000,"
+                "0.0012,120,0.05,999999999999999999,120,118.625,118.625,\"12,345.67\",2024-02-29)");
+    ASSERT_TEXT(rows(replica, "orders"), "(1,Grace,1,OK) (3,Grace,2,OK)");
+    ASSERT_TEXT(rows(replica, "orders_order_line"), "(1,1,U-1,1,-1) (3,1,U-1,1,-3) (3,2,U-2,2,-3)");
+    ASSERT_TEXT(rows(replica, "notes"), "(3,urgent)");
+}
+
+static void bad_data_is_refused_or_set_aside(void)
+{
+    struct replica *replica = loading_create("SELECT 1", "");
+    const char *layout =
+        scratch_file("t.cpy", "01 R. 05 A. 10 N PIC 9. 05 B. 10 N PIC 9. 05 THE-ID PIC 9. "
+                              "05 TAG PIC X OCCURS 1.");
+    const char *data = "121a-42b56-c784d";
+
+    ASSERT_INT(loading_try(replica,
+                           fixture_printf("sam --layout %s --table T --key the_id --codepage ascii",
+                                          layout),
+                           data),
+               2);
+    ASSERT_CONTAINS(replica->errors,
+                    "record 2 (offset 4): field N has a bad digit or sign at byte 1: X'2D'");
+    ASSERT_TEXT(db_text(replica->target, "SELECT to_regclass('t') IS NULL"), "t");
+
+    scratch_write(fixture_printf("%s/sources/main.sam", replica->directory),
+                  fixture_printf("[file]\nlayout = %s\ncodepage = ascii\n[table t]\nkey = THE-ID\n"
+                                 "when = N OF A <> 7\n[validation]\nbad_numbers = null\n"
+                                 "bad_keys = discard\nmax_discards = 1\n",
+                                 layout));
+    ASSERT_INT(loading_try(replica, "sam", "11-a11-b"), 2);
+    ASSERT_CONTAINS(replica->errors, "more discards than max_discards");
+    loading_do(replica, "sam", data);
+    ASSERT_CONTAINS(replica->output, "t, field N: 1 with a bad digit or sign, stored as NULL.");
+    ASSERT_TEXT(contents(replica, "discards/*.t.bad"), "56-c");
+    ASSERT_CONTAINS(contents(replica, "discards/*.log"), "record 3 (offset 8): bad key");
+    ASSERT_TEXT(contents(replica, "unextracted/*.dat"), "784d");
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, "SELECT to_json(t) FROM t WHERE the_id = 2"),
+                "{\"the_id\":2,\"a_n\":null,\"b_n\":4}");
+    ASSERT_TEXT(db_text(replica->target, "SELECT to_json(t) FROM t_tag t WHERE the_id = 2"),
+                "{\"the_id\":2,\"index1\":1,\"tag\":\"b\"}");
+}
+
+TEST_SUITE(TEST(files_of_a_cobol_program), TEST(bad_data_is_refused_or_set_aside))

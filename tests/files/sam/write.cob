@@ -1,0 +1,71 @@
+      * Writes numbers.dat and orders.dat. With GnuCOBOL 3 on x86:
+      *   cobc -x -j -fodoslide -fbinary-size=2-4-8 write.cob
+       IDENTIFICATION DIVISION.
+       PROGRAM-ID. WRITE-FIXTURES.
+       ENVIRONMENT DIVISION.
+       INPUT-OUTPUT SECTION.
+       FILE-CONTROL.
+           SELECT NUMBERS-FILE ASSIGN TO "numbers.dat".
+           SELECT ORDERS-FILE ASSIGN TO "orders.dat".
+       DATA DIVISION.
+       FILE SECTION.
+       FD  NUMBERS-FILE.
+           COPY "numbers.cpy".
+       FD  ORDERS-FILE RECORD VARYING DEPENDING ON ORDER-LENGTH.
+           COPY "orders.cpy".
+       WORKING-STORAGE SECTION.
+       01  ORDER-LENGTH PIC 999.
+       01  FACTOR       PIC S9.
+       01  I            PIC 9.
+       PROCEDURE DIVISION.
+           OPEN OUTPUT NUMBERS-FILE ORDERS-FILE
+           PERFORM PUT-NUMBERS VARYING FACTOR FROM -1 BY 2
+               UNTIL FACTOR > 1
+           MOVE "IO" TO ORDER-RECORD(1:2)
+           MOVE "Ada" TO CUSTOMER
+           MOVE 3 TO LINE-COUNT
+           PERFORM PUT-ORDER VARYING ORDER-NO FROM 1 BY 1
+               UNTIL ORDER-NO > 2
+           MOVE 0 TO LINE-COUNT
+           PERFORM PUT-ORDER
+           MOVE "IN" TO ORDER-RECORD(1:2)
+           MOVE "urgent" TO NOTE-TEXT
+           PERFORM PUT-ORDER
+           MOVE "IX" TO ORDER-RECORD(1:2)
+           PERFORM PUT-ORDER
+           MOVE "UO" TO ORDER-RECORD(1:2)
+           MOVE "Grace" TO CUSTOMER
+           MOVE 2 TO LINE-COUNT
+           PERFORM PUT-ORDER
+           MOVE 1 TO ORDER-NO LINE-COUNT
+           PERFORM PUT-ORDER
+           MOVE "DO" TO ORDER-RECORD(1:2)
+           MOVE 2 TO ORDER-NO
+           PERFORM PUT-ORDER
+           CLOSE NUMBERS-FILE ORDERS-FILE
+           STOP RUN.
+       PUT-NUMBERS.
+           MOVE SPACES TO NUMBERS-RECORD
+           COMPUTE ROW-ID = FACTOR + 2
+           MOVE " a b" TO LABEL-TEXT
+           COMPUTE ZONED EDITED = FACTOR * 12345.67
+           COMPUTE SIGN-FIRST SIGN-APART HALF MACHINE = FACTOR * 120
+           COMPUTE PACKED-EVEN WORD = FACTOR * 0.05
+           COMPUTE PACKED-LONG =
+               FACTOR * 12345678901234567890123456789.01
+           MOVE 42000 TO THOUSANDS
+           COMPUTE TINY = FACTOR * 0.0012
+           COMPUTE DOUBLE-WORD = FACTOR * 999999999999999999
+           COMPUTE SHORT-FLOAT LONG-FLOAT = FACTOR * 118.625
+           MOVE 1240229 TO BORN
+           WRITE NUMBERS-RECORD.
+       PUT-ORDER.
+           PERFORM VARYING I FROM 1 BY 1 UNTIL I > LINE-COUNT
+               STRING ACTION "-" I " " DELIMITED BY SIZE INTO ITEM(I)
+               MOVE I TO QUANTITY(I, 1)
+               COMPUTE QUANTITY(I, 2) = 0 - ORDER-NO
+           END-PERFORM
+           COMPUTE ORDER-LENGTH = 18 + 8 * LINE-COUNT
+      * GnuCOBOL 3.1 misplaces STATE, behind the nested OCCURS.
+           MOVE "OK" TO ORDER-RECORD(ORDER-LENGTH - 1:2)
+           WRITE ORDER-RECORD.
