@@ -228,6 +228,10 @@ static bool read_setting(struct sam_def *def, struct arena *arena, const struct 
         error_set(err, ERROR_USAGE, "\"%s\" comes before the first section", entry->key);
         return error_hint(err, "Put a heading such as [file] above it.");
     }
+    if (entry->value[0] == '\0') {
+        error_set(err, ERROR_USAGE, "\"%s\" has no value", entry->key);
+        return error_hint(err, "Give it one, or remove the line.");
+    }
     if (place.section == &characters_section) {
         return set_character(def, entry, err);
     }
@@ -240,12 +244,27 @@ static bool read_setting(struct sam_def *def, struct arena *arena, const struct 
     return setting != NULL;
 }
 
+/* Text that is pasted from a web page has no-break spaces where it shows blanks. */
+static struct slice with_plain_spaces(struct arena *arena, struct slice text)
+{
+    char *plain = arena_alloc(arena, text.length + 1);
+    size_t length = 0;
+
+    for (size_t i = 0; i < text.length; i++) {
+        plain[length++] = text.data[i];
+        if (i > 0 && memcmp(text.data + i - 1, "\xC2\xA0", 2) == 0) {
+            plain[--length - 1] = ' ';
+        }
+    }
+    return (struct slice){plain, length};
+}
+
 struct sam_def *sam_def_parse(struct arena *arena, const char *path, struct slice text,
                               struct error *err)
 {
     struct sam_def *def = ARENA_NEW(arena, struct sam_def, 1);
     struct problems problems = {0};
-    struct ini ini = ini_parse(arena, path, text, &problems);
+    struct ini ini = ini_parse(arena, path, with_plain_spaces(arena, text), &problems);
     struct place place = {0};
     struct lookup seen = {0};
 

@@ -250,7 +250,7 @@ static void report_view(struct reader *reader, const struct sam_view *view, stru
     for (size_t i = 0; i < view->unread_count; i++) {
         buf_printf(text, "%s%s", i > 0 ? ", " : "", cobol_name(view->unread[i]));
     }
-    if (view->unread_count > 0) {
+    if (view->unread_count > 0 && view->test_count == 0) {
         load_report(reader->load, "%s: REDEFINES that were not read, since \"use\" names none: %s.",
                     view->def->name, buf_text(text));
     }

@@ -1,4 +1,4 @@
-# make bench-load  times each file format into the queue, beside "jq -c ." for the JSON ones
+# make bench-load  times each file format into the queue, beside "jq -c ." or, for sam, import
 #
 #   SIZES=MB...  the sizes of the files; by default 10 and 1000
 #   W=WORD       only the formats whose name contains the word

@@ -1,4 +1,6 @@
 /* Times "penstock load" on a file of each format, up to the end of its last sync. */
+#include <endian.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -103,33 +105,67 @@ static void write_wal2json_1(FILE *out, uint64_t n)
 
 static void write_wal2json_2(FILE *out, uint64_t n)
 {
-    (void)fprintf(out,
-                  "%s{\"action\":\"%s\",\"schema\":\"public\",\"table\":\"orders\",\"columns\":"
-                  "[" COLUMN("id", "bigint", "%" PRIu64) "," COLUMN(
-                      "customer", "integer",
-                      "%" PRIu64) "," COLUMN("status", "text",
-                                             "\"open\"") "," COLUMN("total", "numeric(12,2)",
-                                                                    "1234.56") "," COLUMN("placed_"
-                                                                                          "at",
-                                                                                          "timestam"
-                                                                                          "p "
-                                                                                          "without "
-                                                                                          "time "
-                                                                                          "zone",
-                                                                                          "\"2026-"
-                                                                                          "01-01 "
-                                                                                          "00:00:"
-                                                                                          "00."
-                                                                                          "123456"
-                                                                                          "\"") "," COLUMN("note",
-                                                                                                           "text",
-                                                                                                           NOTE) "]",
-                  n % CHANGES_PER_TRANSACTION == 0 ? "{\"action\":\"B\"}\n" : "",
-                  is_update(n) ? "U" : "I", id_of(n), n % 9973, n);
+    (void)fprintf(
+        out,
+        "%s{\"action\":\"%s\",\"schema\":\"public\",\"table\":\"orders\",\"columns\":"
+        "[" COLUMN("id", "bigint", "%" PRIu64) "," COLUMN("customer", "integer", "%" PRIu64) "," COLUMN(
+            "status", "text",
+            "\"open\"") "," COLUMN("total", "numeric(12,2)",
+                                   "1234.56") "," COLUMN("placed_"
+                                                         "at",
+                                                         "timestam"
+                                                         "p "
+                                                         "without "
+                                                         "time "
+                                                         "zone",
+                                                         "\"2026-"
+                                                         "01-01 "
+                                                         "00:00:"
+                                                         "00."
+                                                         "123456"
+                                                         "\"") "," COLUMN("note", "text", NOTE) "]",
+        n % CHANGES_PER_TRANSACTION == 0 ? "{\"action\":\"B\"}\n" : "", is_update(n) ? "U" : "I",
+        id_of(n), n % 9973, n);
     if (is_update(n)) {
         (void)fprintf(out, ",\"identity\":[" COLUMN("id", "bigint", "%" PRIu64) "]", id_of(n));
     }
     (void)fputs((n + 1) % CHANGES_PER_TRANSACTION == 0 ? "}\n{\"action\":\"C\"}\n" : "}\n", out);
+}
+
+#define COPYBOOK                                                                   \
+    "01 ORDERS. 05 ID PIC 9(10). 05 CUSTOMER PIC S9(9) COMP. 05 STATUS PIC X(8). " \
+    "05 TOTAL PIC S9(9)V99 COMP-3. 05 PLACED-AT PIC X(26). 05 NOTE PIC X(66)."
+#define SAM_DEFINITION                                                          \
+    "[file]\nlayout = %s\n[table orders]\nkey = ID\n[field PLACED-AT]\ndate = " \
+    "YYYY-MM-DD-HH.MI.SS.FFFFFF\n"
+
+static void write_ebcdic(FILE *out, char *text)
+{
+    static iconv_t encoder;
+    char converted[128];
+    char *to = converted;
+    size_t left = strlen(text);
+    size_t room = sizeof(converted);
+
+    encoder = encoder != NULL ? encoder : iconv_open("IBM037", "ASCII");
+    (void)iconv(encoder, &text, &left, &to, &room);
+    (void)fwrite(converted, 1, sizeof(converted) - room, out);
+}
+
+/* An extract: inserts in the order of their key, which the target takes fastest. */
+static void write_sam(FILE *out, uint64_t n)
+{
+    uint32_t customer = htobe32((uint32_t)(n % 9973));
+    char text[128];
+
+    (void)snprintf(text, sizeof(text), "%010" PRIu64, n);
+    write_ebcdic(out, text);
+    (void)fwrite(&customer, sizeof(customer), 1, out);
+    write_ebcdic(out, (char[]){"open    "});
+    (void)fwrite("\x00\x00\x01\x23\x45\x6C", 6, 1, out);
+    (void)snprintf(text, sizeof(text), "2026-01-01-00.00.00.123456%-50s%-16" PRIu64,
+                   "Ring twice, and leave it with the people at number", n);
+    write_ebcdic(out, text);
 }
 
 static const struct format {
@@ -142,6 +178,7 @@ static const struct format {
     {"debezium without", "--format debezium", write_debezium_bare, true},
     {"wal2json 1", "--format wal2json", write_wal2json_1, true},
     {"wal2json 2", "--format wal2json", write_wal2json_2, true},
+    {"sam", "--format sam", write_sam, false},
 };
 
 /* Returns the number of changes. */
@@ -196,7 +233,11 @@ static void time_format(const struct format *format, long megabytes)
     const char *directory = scratch_directory();
     const char *path = fixture_printf("%s/input", directory);
     uint64_t changes = write_file(format, path, megabytes);
-    int runs = megabytes < SMALL_MB ? SMALL_RUNS : 1;
+    int runs = megabytes < SMALL_MB && format->is_json ? SMALL_RUNS : 1;
+
+    scratch_write(fixture_printf("%s/sources/main.sam", replica->directory),
+                  fixture_printf(SAM_DEFINITION, scratch_file("orders.cpy", COPYBOOK)));
+
     struct cost load = measure(fixture_printf("\"$PENSTOCK\" load -D '%s' --again %s '%s'",
                                               replica->directory, format->options, path),
                                runs);
@@ -204,13 +245,14 @@ static void time_format(const struct format *format, long megabytes)
     (void)printf("| %s | %ld | %.3f | %.0f | %.0f | %ld |", format->name, megabytes, load.seconds,
                  (double)megabytes / load.seconds, (double)changes / load.seconds,
                  load.peak_kb / 1024);
-    if (format->is_json) {
-        struct cost jq = measure(fixture_printf("jq -c . '%s'", path), runs);
 
-        (void)printf(" %.2f | %.1f |\n", jq.seconds, jq.seconds / load.seconds);
-    } else {
-        (void)printf(" | |\n");
-    }
+    struct cost yardstick =
+        measure(format->is_json ? fixture_printf("jq -c . '%s'", path)
+                                : fixture_printf("\"$PENSTOCK\" run -D '%s' --once 2>/dev/null",
+                                                 replica->directory),
+                runs);
+
+    (void)printf(" %.2f | %.1f |\n", yardstick.seconds, yardstick.seconds / load.seconds);
     (void)fflush(stdout);
     scratch_remove(directory);
     fixture_end(false);
@@ -220,9 +262,9 @@ int main(void)
 {
     char *sizes = NULL;
 
-    (void)printf(
-        "| Format | MB | Seconds | MB/s | Changes/s | Peak MB | jq, seconds | Times as fast |\n"
-        "|---|--:|--:|--:|--:|--:|--:|--:|\n");
+    (void)printf("| Format | MB | Seconds | MB/s | Changes/s | Peak MB | jq or import, seconds | "
+                 "Times as fast |\n"
+                 "|---|--:|--:|--:|--:|--:|--:|--:|\n");
     for (long megabytes = strtol(fixture_setting("SIZES", "10 1000"), &sizes, 10); megabytes > 0;
          megabytes = strtol(sizes, &sizes, 10)) {
         for (size_t i = 0; i < COUNT_OF(formats); i++) {

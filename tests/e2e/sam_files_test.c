@@ -74,7 +74,7 @@ static void bad_data_is_refused_or_set_aside(void)
 
     scratch_write(fixture_printf("%s/sources/main.sam", replica->directory),
                   fixture_printf("[file]\nlayout = %s\ncodepage = ascii\n[table t]\nkey = THE-ID\n"
-                                 "when = N OF A <> 7\n[validation]\nbad_numbers = null\n"
+                                 "when = N OF A <> X'37'\n[validation]\nbad_numbers = null\n"
                                  "bad_keys = discard\nmax_discards = 1\n",
                                  layout));
     ASSERT_INT(loading_try(replica, "sam", "11-a11-b"), 2);

@@ -77,6 +77,7 @@ static void doubtful_copybooks(void)
           {"01 A PIC 9(4) COMP-5.", "[file]\ncodepage = ascii", "", "byte order"},
           {COUNTED, "", "", "compilers differ"},
           {TEXT, "[file]\nrecfm=v\nrecfm=f", "", "set twice"},
+          {TEXT, "[table t]\nwhen =", "", "has no value"},
           {TEXT, "[table t]\nkey = B", "", "t.ini:1: table t: t.cpy has no item"});
 }
 
