@@ -142,7 +142,7 @@ static bool reject_length(struct sam_decoder *decoder, size_t expected, const ch
 /* Of a delete only the key is read: programs leave the rest blank. */
 static bool read_view(struct sam_decoder *decoder, struct sam_view *view)
 {
-    struct cursor cursor = {0};
+    struct cursor cursor = {.table = view->tables[0]};
 
     decoder->view = view;
     decoder->saved = 0;

@@ -18,8 +18,8 @@ static const struct finding_kind {
     size_t offset;
     const char *choices;
 } kinds[FINDING_COUNT] = {
-    [FOUND_LOW_VALUE_PADDING] = {"low values at the end", "dropped", ACTION_MEND},
-    [FOUND_CONTROL_AS_SPACE] = {"control characters", "replaced by spaces", ACTION_MEND},
+    [FOUND_LOW_VALUE_PADDING] = {"low values at the end", "dropped", .action = ACTION_MEND},
+    [FOUND_CONTROL_AS_SPACE] = {"control characters", "replaced by spaces", .action = ACTION_MEND},
     [FOUND_BAD_CHARACTER] = {"bad characters", "replaced by ?", SETTING(bad_characters),
                              .choices = "replace, null or discard, or control_characters to keep "
                                         "or space"},
@@ -29,7 +29,7 @@ static const struct finding_kind {
     [FOUND_BAD_NUMBER] = {"a bad digit or sign", SETTING(bad_numbers),
                           .choices = "null or discard"},
     [FOUND_EMPTY_DATE] = {"an empty date", .action = ACTION_NULL},
-    [FOUND_BAD_DAY] = {"a day that its month lacks", "moved to the nearest", ACTION_MEND},
+    [FOUND_BAD_DAY] = {"a day that its month lacks", "moved to the nearest", .action = ACTION_MEND},
     [FOUND_BAD_DATE] = {"an invalid date", SETTING(bad_dates), .choices = "null or discard"},
     [FOUND_MISSING] = {"no bytes in a short record", .action = ACTION_NULL},
 };
