@@ -12,7 +12,8 @@ static const struct load_format *const formats[] = {&load_debezium, &load_wal2js
 
 /* The options from FIRST_FORMAT_OPTION on apply only to the formats that name them. */
 static const struct command_option options[] = {
-    {"format", "FORMAT", .help = "What the file holds: " FORMAT_NAMES},
+    {"format", "FORMAT", .values = "debezium|wal2json|sam",
+     .help = "What the file holds: " FORMAT_NAMES},
     {"rest", .help = "Of a file that has grown since it was loaded, load what is new"},
     {"again", .help = "Load the file although it has been loaded before"},
     {"round", .help = "Let the target round the numbers and times that its columns cannot hold"},
@@ -23,7 +24,8 @@ static const struct command_option options[] = {
     {"layout", "COPYBOOK", .help = "sam: the COBOL copybook that describes the records"},
     {"table", "NAME", .help = "sam: the table that they go to, which is created if it is missing"},
     {"key", "COLUMNS", .help = "sam: the fields that identify a record, separated by commas"},
-    {"recfm", "FORMAT", .help = "sam: the record format: f (the default), v, vb or vbs"},
+    {"recfm", "FORMAT", .values = "f|v|vb|vbs",
+     .help = "sam: the record format: f (the default), v, vb or vbs"},
     {"lrecl", "BYTES", .help = "sam: the length of a record, if it is not the copybook's"},
     {"codepage", "NAME", .help = "sam: the code page, by number or iconv's name; by default 037"},
     {"definition", "FILE",

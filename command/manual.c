@@ -32,6 +32,8 @@ static const struct entry files[] = {
     {"sources/NAME.ini", "The settings of one source."},
     {"sources/NAME.def", "Its import definition, which maps, filters and groups tables. Optional."},
     {"sources/NAME.skip", "Its changes that import is to skip. Optional."},
+    {"sources/NAME.sam", "For a file source, the choices about its mainframe files. Optional."},
+    {"sources/NAME.credentials", "For a pushed source, what its sender needs in order to connect."},
     {"data/NAME/", "Its queue, and the changes that could not be imported."},
     {"log/", "Messages, the command log and the activity trace."},
     {0},

@@ -1,4 +1,6 @@
-/* What is made from the tables of commands and settings for other programs: man and the shells. */
+/* What must agree with the tables of commands and settings: manual pages, completion, docs. */
+#include <ctype.h>
+
 #include "command/command.h"
 #include "command/completion.h"
 #include "command/manual.h"
@@ -81,6 +83,38 @@ static void the_changelog_begins_with_this_release(void)
                     "# Changelog\n\n## " PENSTOCK_VERSION " (" PENSTOCK_RELEASE_DATE ")\n");
 }
 
-TEST_SUITE(TEST(the_manual_pages_have_every_command_and_setting),
+static void assert_setting_exists(const char *section, const char *key)
+{
+    struct heading heading;
+    struct error err;
+
+    if (section_find(section, &heading, &err) && setting_find(heading.section, key, &err) == NULL) {
+        fixture_fail("docs/mapping.md: %s", err.message);
+    }
+}
+
+static void the_mapping_names_real_commands_and_settings(void)
+{
+    char *page = scratch_read("docs/mapping.md");
+    struct error err;
+
+    while (strsep(&page, "`") != NULL && page != NULL) {
+        char *quoted = strsep(&page, "`");
+        size_t first = strcspn(quoted, ". ");
+
+        if (strncmp(quoted, "penstock ", first + 1) == 0 && islower(quoted[first + 1])) {
+            quoted += first + 1;
+            if (command_find(strsep(&quoted, " "), &err) == NULL) {
+                fixture_fail("docs/mapping.md: %s", err.message);
+            }
+        } else if (quoted[first] == '.') {
+            quoted[first] = '\0';
+            assert_setting_exists(quoted, quoted + first + 1);
+        }
+    }
+}
+
+TEST_SUITE(TEST(the_mapping_names_real_commands_and_settings),
+           TEST(the_manual_pages_have_every_command_and_setting),
            TEST(bash_completes_commands_options_and_values),
            TEST(the_changelog_begins_with_this_release))
