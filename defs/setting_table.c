@@ -16,7 +16,7 @@
 #define TIMEOUT .type = SETTING_DURATION, .least = 100, .most = DAY_MS, .preset = "30s"
 #define SESSION_TIMEOUT \
     .type = SETTING_DURATION, .least = 1, .most = DAY_MS, .zero = "none", .preset = "none"
-#define BY_CORES .type = SETTING_NUMBER, .least = 1, .zero = "auto", .preset = "auto"
+#define AUTOMATIC .type = SETTING_NUMBER, .least = 1, .zero = "auto", .preset = "auto"
 #define EVENT_CODE .type = SETTING_NUMBER, .least = 1, .most = 255, .zero = "none", .preset = "none"
 
 static const struct setting_choice start_methods[] = {
@@ -142,7 +142,7 @@ static const struct setting import_settings[] = {
      .help = "The method that it resumes with."},
     {"pause_at", SETTING_POINT, SOURCE(import.pause_at), .preset = "none",
      .help = "Pauses import before the first transaction that the source committed then or later."},
-    {"lanes", BY_CORES, SOURCE(import.lanes), .most = 128, .in_template = true,
+    {"lanes", AUTOMATIC, SOURCE(import.lanes), .most = 128, .in_template = true,
      .alias = "n_update_threads",
      .help = "Lanes for the table method where no group is defined; auto goes by the cores."},
     {"commit_transactions", LIMIT, SOURCE(import.commit.transactions), .preset = "none",
@@ -155,9 +155,9 @@ static const struct setting import_settings[] = {
     {"table_commit_transactions", LIMIT, SOURCE(import.method_transactions[METHOD_TABLE]),
      .preset = "none", .alias = "tblcmtintvl",
      .help = "Replaces commit_transactions under the table method."},
-    {"commit_changes", LIMIT, SOURCE(import.commit.changes), .preset = "100000",
+    {"commit_changes", AUTOMATIC, SOURCE(import.commit.changes), .most = INT32_MAX,
      .alias = "commit_update_inc",
-     .help = "Commits at the first end of a transaction after this many changes."},
+     .help = "Commits at the first end of a transaction after this many changes in a lane; auto shares 100,000 among the lanes, with at least 25,000 for each."},
     {"commit_time", TIME_OR("none"), SOURCE(import.commit.time_ms), .preset = "none",
      .alias = "commit_time_inc", .alias_unit = "s",
      .help = "Commits at the first end of a transaction after this long."},
@@ -260,7 +260,7 @@ static const struct setting schedule_settings[] = {
 };
 
 static const struct setting clone_settings[] = {
-    {"jobs", BY_CORES, SOURCE(clone_jobs), .most = 64, .alias = "engine_workers",
+    {"jobs", AUTOMATIC, SOURCE(clone_jobs), .most = 64, .alias = "engine_workers",
      .help = "How many copies and index builds run at once; auto goes by the cores."},
     {"max_bad_rows", SETTING_NUMBER, SOURCE(clone_max_bad_rows), .preset = "0", .most = 1000000,
      .alias = "max_errors",

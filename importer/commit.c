@@ -16,6 +16,15 @@ enum {
     SETTLE_MS = 1000
 };
 
+/*
+ * More would sort and fold better, but the target can reuse the room of a page's old rows only
+ * after a commit. Each lane has its own share of the pages, and so gets its share of this.
+ */
+enum {
+    AUTO_CHANGES = 100000,
+    MIN_AUTO_CHANGES = 25000,
+};
+
 static int64_t unless_zero(int64_t preferred, int64_t otherwise)
 {
     return preferred != 0 ? preferred : otherwise;
@@ -31,6 +40,8 @@ static void choose_limits(struct lane *lane, wall_time_us committed_at)
     const struct commit_limits *batch = &config->batch_period_commit;
     struct commit_limits limits = config->commit;
 
+    limits.changes =
+        unless_zero(limits.changes, MAX(AUTO_CHANGES / import->lane_count, MIN_AUTO_CHANGES));
     limits.transactions =
         unless_zero(config->method_transactions[import->run.method], limits.transactions);
     if (period_contains(period, committed_at)) {

@@ -82,7 +82,7 @@ static void defaults_hold(void)
     ASSERT_TEXT(config_endpoint_options(source, 0).conninfo, "host=b");
     ASSERT_INT(source->queue_files, 8);
     ASSERT_INT(source->queue_file_size, 1 << 30);
-    ASSERT_INT(source->import.commit.changes, 100000);
+    ASSERT_INT(source->import.commit.changes, 0);
     ASSERT_INT(source->import.commit.time_ms, 0);
     CU_ASSERT(source->import.lanes > 0 && source->clone_jobs > 0);
 }
