@@ -96,10 +96,21 @@ static struct arena_chunk *new_chunk(size_t size)
     return chunk;
 }
 
+/* Sizes come in few steps, or a block that keeps growing would leave a spare chunk each time. */
+static size_t chunk_size_for(const struct arena *arena, size_t least)
+{
+    size_t size = FIRST_CHUNK_BYTES;
+
+    while (size < MAX_CHUNK_BYTES &&
+           (size < least || (arena->used != NULL && size <= arena->used->size))) {
+        size *= 2;
+    }
+    return MAX(size, least);
+}
+
 static void add_chunk(struct arena *arena, size_t bytes)
 {
     size_t least = sizeof(struct arena_chunk) + bytes;
-    size_t usual = arena->used != NULL ? 2 * arena->used->size : FIRST_CHUNK_BYTES;
     struct arena_chunk **spare = &arena->spare;
 
     while (*spare != NULL && (*spare)->size < least) {
@@ -110,7 +121,7 @@ static void add_chunk(struct arena *arena, size_t bytes)
     if (chunk != NULL) {
         *spare = chunk->next;
     } else {
-        chunk = new_chunk(MAX(least, MIN(usual, MAX_CHUNK_BYTES)));
+        chunk = new_chunk(chunk_size_for(arena, least));
     }
     chunk->next = arena->used;
     arena->used = chunk;

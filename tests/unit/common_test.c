@@ -103,7 +103,25 @@ static void last_words_arrive_although_the_peer_left_input_unread(void)
     (void)close(ours);
 }
 
-TEST_SUITE(TEST(a_scan_fails_rather_than_read_past_its_end),
+static void an_arena_reuses_its_memory_for_a_block_that_keeps_growing(void)
+{
+    struct arena arena = {0};
+    const void *last = NULL;
+    int moves = 0;
+
+    for (size_t size = 100000; size < 1000000; size += 1000) {
+        const void *block = arena_alloc(&arena, size);
+
+        moves += block != last;
+        last = block;
+        arena_reset(&arena);
+    }
+    CU_ASSERT(moves <= 4);
+    arena_free(&arena);
+}
+
+TEST_SUITE(TEST(an_arena_reuses_its_memory_for_a_block_that_keeps_growing),
+           TEST(a_scan_fails_rather_than_read_past_its_end),
            TEST(an_error_prints_with_its_context_and_hint), TEST(quoted_text_stays_text),
            TEST(a_region_travels_over_a_channel),
            TEST(last_words_arrive_although_the_peer_left_input_unread))
