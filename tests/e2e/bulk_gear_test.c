@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "tests/support/pushing.h"
 #include "tests/support/relay.h"
 #include "tests/support/replica.h"
 #include "tests/support/test.h"
@@ -98,6 +99,85 @@ static void kills_and_cuts_within_a_chunk_lose_nothing(void)
     await_log(replica, "to the bulk gear");
 }
 
+/* A checkpoint logs the running transactions, which is where a slot can restart. */
+static void build_backlog_with_checkpoints(struct replica *replica, int steps)
+{
+    for (int i = 0; i < steps; i++) {
+        build_backlog(replica, 1);
+        db_run(replica->source, "CHECKPOINT");
+    }
+}
+
+/* The queue takes less than half of the backlog, so the stream never gets a turn. */
+static void the_slot_moves_in_bulk_and_a_stalled_chunk_holds_nothing_up(void)
+{
+    struct cluster *source = cluster_create(NULL, "");
+    struct replica *replica = replica_between(db_create(source), db_create(cluster_target()));
+    struct db *locker = db_open(replica->target->cluster, replica->target->name);
+
+    initialize(replica, "--set queue.files=3 --set queue.file_size=1MB");
+
+    const char *has_moved = db_text(
+        replica->source, "SELECT format('restart_lsn > %%L AND age(catalog_xmin) < age(xid %%L)',"
+                         " pg_current_wal_lsn(), txid_current()) FROM " OUR_SLOT);
+
+    build_backlog_with_checkpoints(replica, 14);
+    db_run(locker, "BEGIN; LOCK t IN SHARE MODE");
+    replica_do(replica, "start");
+    replica_await_status(replica, "sources/0/reception/state", "queue_full");
+    ASSERT_TEXT(db_text(replica->source, "SELECT %s FROM " OUR_SLOT, has_moved), "t");
+    cluster_restart(source);
+    CU_ASSERT(strstr(replica_log(replica), "to the streaming gear") == NULL);
+    db_run(locker, "COMMIT");
+    replica_converge(replica);
+}
+
+static void a_stop_within_a_chunk_acknowledges_what_is_queued(void)
+{
+    struct replica *replica = replica_create();
+    struct db *locker = db_open(replica->target->cluster, replica->target->name);
+
+    initialize(replica, "--set queue.files=2 --set queue.file_size=256kB");
+
+    const char *before = db_text(replica->source, "SELECT pg_current_wal_insert_lsn()");
+
+    db_run(replica->source, "DO $$ BEGIN FOR i IN 1..100 LOOP INSERT INTO t"
+                            " SELECT n, repeat('x', 500) FROM generate_series(1, 50) n; COMMIT;"
+                            " END LOOP; END $$");
+    build_backlog(replica, 2);
+    db_run(locker, "BEGIN; LOCK t IN SHARE MODE");
+    replica_do(replica, "start");
+    replica_await_status(replica, "sources/0/reception/state", "queue_full");
+    kill(replica_pid(replica, "receiver"), SIGTERM);
+    db_wait(replica->source, "SELECT confirmed_flush_lsn > '%s' FROM " OUR_SLOT, before);
+    db_run(locker, "COMMIT");
+    replica_converge(replica);
+    await_log(replica, "to the bulk gear");
+}
+
+static void a_sender_pulls_its_backlog_in_bulk(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (n int, pad text)");
+
+    int port = pushing_init(replica, "--set queue.files=2 --set queue.file_size=1MB");
+
+    replica_do(replica, "start");
+
+    struct program *sender = pushing_send(replica, port, "--identity-full");
+
+    replica_await_status(replica, "sources/0/reception/state", "receiving");
+    replica_do(replica, "wait");
+    ASSERT_INT(program_stop(sender, SIGTERM), 0);
+    build_backlog(replica, 6);
+    sender = pushing_send(replica, port, "");
+    db_wait(replica->target, "SELECT count(*) >= 6000 FROM t");
+    replica_converge(replica);
+    ASSERT_INT(program_stop(sender, SIGTERM), 0);
+    ASSERT_CONTAINS(sender->errors, "to the bulk gear");
+}
+
 static void a_refused_chunk_is_streamed(void)
 {
     struct replica *replica = replica_create();
@@ -147,5 +227,8 @@ static void a_slot_consumed_by_another_is_a_gap(void)
 
 TEST_SUITE(TEST(a_backlog_is_pulled_in_chunks_and_then_streamed),
            TEST(a_stream_that_falls_behind_changes_gear),
-           TEST(kills_and_cuts_within_a_chunk_lose_nothing), TEST(a_refused_chunk_is_streamed),
+           TEST(kills_and_cuts_within_a_chunk_lose_nothing),
+           TEST(the_slot_moves_in_bulk_and_a_stalled_chunk_holds_nothing_up),
+           TEST(a_stop_within_a_chunk_acknowledges_what_is_queued),
+           TEST(a_sender_pulls_its_backlog_in_bulk), TEST(a_refused_chunk_is_streamed),
            TEST(a_missing_publication_is_a_gap), TEST(a_slot_consumed_by_another_is_a_gap))
