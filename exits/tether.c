@@ -11,13 +11,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "exits/census.h"
+
 #define MAX_REPLY_BYTES (UINT64_C(4) << 30)
 #define RESUME_HINT "and run \"penstock import resume\"."
 
 static int spawn_host(struct tether *tether, int fd, struct arena *arena)
 {
     char *title =
-        arena_printf(arena, "penstock: exit %s %s", tether->config->name, tether->exit->path);
+        arena_printf(arena, HOST_TITLE_PREFIX "%s %s", tether->config->name, tether->exit->path);
     char **variables = NULL;
     size_t count = 0;
     posix_spawn_file_actions_t actions;

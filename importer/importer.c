@@ -9,12 +9,12 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "common/trace.h"
+#include "exits/census.h"
 #include "importer/import.h"
 #include "plan/unimported.h"
 #include "queue/source.h"
 
 enum {
-    EXIT_GRACE_MS = 5000,
     MAX_BATCH_WEIGHT = 48 * 1024 * 1024,
     MIN_BATCH_WEIGHT = 2 * 1024 * 1024,
     WEIGHT_OF_ALL_LANES = 96 * 1024 * 1024,

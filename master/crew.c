@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "exits/census.h"
 
 static const char *group_of(const struct source *source)
 {
@@ -134,11 +135,29 @@ void crew_bury(struct source *source, pid_t pid, int status)
     }
 }
 
+static void note_exit(void *context, const struct exit_sighting *host)
+{
+    (void)host;
+    *(bool *)context = true;
+}
+
+/* A sync manager that has lost its members ends its exits, and then itself. */
+static void let_exits_end(const struct source *source, pid_t sync_manager)
+{
+    bool has_exits = false;
+
+    exit_census(sync_manager, note_exit, &has_exits);
+    if (has_exits && source->master->board->stopping != STOP_FORCE) {
+        (void)channel_ready(source->sync_channel, EXIT_GRACE_MS);
+    }
+}
+
 void crew_kill_sync_manager(struct source *source)
 {
     pid_t pid = source->board->pids[ROLE_SYNC_MANAGER];
 
     if (pid != 0) {
+        let_exits_end(source, pid);
         (void)kill(pid, SIGKILL);
         (void)waitpid(pid, NULL, 0);
         crew_bury(source, pid, 0);

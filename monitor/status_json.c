@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/json.h"
+#include "exits/census.h"
 #include "monitor/status.h"
 
 static void put_time(yajl_gen json, const char *key, wall_time_us time)
@@ -42,6 +43,19 @@ static void put_fault(yajl_gen json, const char *key, const struct board_fault *
     }
 }
 
+static void put_exit(void *context, const struct exit_sighting *host)
+{
+    yajl_gen json = context;
+
+    json_open_object(json, NULL);
+    json_text(json, "role", "exit");
+    json_number(json, "pid", (uint64_t)host->pid);
+    json_text(json, "source", host->source);
+    json_text(json, "library", host->path);
+    json_number(json, "parent", (uint64_t)host->parent);
+    json_close_object(json);
+}
+
 static void put_process(yajl_gen json, enum role role, pid_t pid, const char *source, uint32_t lane)
 {
     if (pid == 0) {
@@ -57,6 +71,9 @@ static void put_process(yajl_gen json, enum role role, pid_t pid, const char *so
         json_number(json, "lane", lane);
     }
     json_close_object(json);
+    if (role == ROLE_SQLPROC || role == ROLE_CLONER || role == ROLE_SYNC_MANAGER) {
+        exit_census(pid, put_exit, json);
+    }
 }
 
 static void put_processes(yajl_gen json, const struct status_report *report)

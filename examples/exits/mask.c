@@ -35,19 +35,29 @@ static bool begin(struct penstock_host *host)
     return true;
 }
 
+static int32_t count_characters(const struct mask *mask, struct penstock_value value)
+{
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < value.length; i++) {
+        count += !mask->is_utf8 || ((unsigned char)value.text[i] & 0xC0) != 0x80;
+    }
+    return count;
+}
+
 static bool convert(struct penstock_host *host, const struct penstock_column *column,
                     struct penstock_value value, struct penstock_value *result)
 {
     struct mask *mask = host->state;
     int32_t shown = 0;
-    int32_t length = 0;
+    int32_t length = count_characters(mask, value);
 
     (void)column;
     if (value.length == PENSTOCK_NULL) {
         return true;
     }
     /* Only ASCII letters and digits, and never more than half of the value. */
-    while (shown < mask->shown && shown < value.length / 2 &&
+    while (shown < mask->shown && shown < length / 2 &&
            isalnum((unsigned char)value.text[value.length - shown - 1])) {
         shown++;
     }
@@ -56,15 +66,9 @@ static bool convert(struct penstock_host *host, const struct penstock_column *co
     if (mask->text == NULL) {
         return host->fail(host, "out of memory");
     }
-    for (int32_t i = 0; i < value.length - shown; i++) {
-        bool continues_character = mask->is_utf8 && ((unsigned char)value.text[i] & 0xC0) == 0x80;
-
-        if (!continues_character) {
-            mask->text[length++] = '*';
-        }
-    }
-    memcpy(mask->text + length, value.text + value.length - shown, (size_t)shown);
-    *result = (struct penstock_value){mask->text, length + shown};
+    memset(mask->text, '*', (size_t)(length - shown));
+    memcpy(mask->text + length - shown, value.text + value.length - shown, (size_t)shown);
+    *result = (struct penstock_value){mask->text, length};
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "tests/support/definitions.h"
 #include "tests/support/loading.h"
+#include "tests/support/pushing.h"
 #include "tests/support/test.h"
 
 #define SEEN_SQL "SELECT what FROM seen ORDER BY n"
@@ -126,30 +127,15 @@ static void ways_around_a_mask_are_refused(void)
     }
 }
 
-/* 0 if the SQL process has none. */
-static pid_t host_of(pid_t sqlproc)
-{
-    FILE *children = fopen(fixture_printf("/proc/%d/task/%d/children", sqlproc, sqlproc), "r");
-    char text[32] = "";
-
-    if (children != NULL) {
-        (void)!fgets(text, sizeof(text), children);
-        (void)fclose(children);
-    }
-    return (pid_t)strtol(text, NULL, 10);
-}
-
-/* With no role, an exit's host. The last kill may still be ending the run that it belongs to. */
+/* The last kill may still be ending the run that the victim belongs to. */
 static void kill_one(struct replica *replica, const char *role)
 {
     for (int attempt = 0; attempt < 20; attempt++) {
         replica_do(replica, "wait");
-
-        pid_t victim = replica_pid(replica, role != NULL ? role : "sqlproc");
-
-        victim = role != NULL ? victim : host_of(victim);
-        if (victim > 0 && kill(victim, SIGKILL) == 0) {
-            return;
+        for (const struct replica_process *p = replica_processes(replica); p->role != NULL; p++) {
+            if (strcmp(p->role, role) == 0 && kill(p->pid, SIGKILL) == 0) {
+                return;
+            }
         }
     }
     fixture_fail("found no process to kill");
@@ -167,7 +153,7 @@ static void assert_totals(struct replica *replica)
 
 static void totals_count_each_row_once(void)
 {
-    static const char *const victims[] = {NULL, "sqlproc", NULL, "importer"};
+    static const char *const victims[] = {"exit", "sqlproc", "exit", "importer"};
     struct replica *replica = replica_create();
     const char *script = scratch_file(
         "pay.sql", "\\set id random(1, 20000)\n"
@@ -362,7 +348,92 @@ static void files_go_through_exits(void)
     ASSERT_TEXT(db_text(replica->target, SEEN_SQL), "ins t -:- 1:text\nupd t 1:? 2:text");
 }
 
+static void a_renamed_table_keeps_its_mask(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE old (id int PRIMARY KEY, card text);"
+                            "INSERT INTO old VALUES (1, '秘密1234')");
+    db_run(replica->target, "CREATE TABLE t (id int PRIMARY KEY, card text)");
+    init(replica, "", "format old name id name card by 'mask.so' load * from old to t");
+    db_run(replica->source, "ALTER TABLE old RENAME TO new");
+    (void)replica_try(replica, "start");
+    await_failure(replica, "sends no table public.old");
+    replica_do(replica, "stop");
+    definitions_write(replica, "format new name id name card by 'mask.so' load * from new to t");
+    start(replica);
+    ASSERT_TEXT(db_text(replica->target, "TABLE t"), "1|***234");
+    db_run(replica->source, "ALTER TABLE new RENAME TO newer; UPDATE newer SET card = 'secret'");
+    await_failure(replica, "no longer covers table public.newer");
+    ASSERT_TEXT(db_text(replica->target, "SELECT *, to_regclass('newer') FROM t"), "1|***234|NULL");
+}
+
+static void send_event(struct replica *replica, struct db *other, int id)
+{
+    db_run(replica->source, "INSERT INTO a VALUES (%d, 'x')", id);
+    db_run(other, "INSERT INTO b VALUES (%d, 'secret-%04d')", id, id);
+    replica_do(replica, "event 9 -s main");
+    replica_do(replica, "event 9 -s other");
+}
+
+static void exits_work_in_a_sync_group(void)
+{
+    static const char member[] = "--set import.sync_group=g --set events.sync=9";
+    struct replica *replica = replica_create();
+    struct db *other = db_create(cluster_source());
+
+    db_run(replica->source, "CREATE TABLE a (id int PRIMARY KEY, s text)");
+    db_run(other, "CREATE TABLE b (id int PRIMARY KEY, s text)");
+    db_run(replica->target, "CREATE TABLE seen (n int PRIMARY KEY, what text)");
+    init(replica, member, "load * from a by 'probe.so'");
+    definitions_add_source(replica, "other", other, member);
+    scratch_write(path_in(replica, "sources/other.def"),
+                  "format b name id name s by 'mask.so' load * from b by 'probe.so'");
+    start(replica);
+    db_run(replica->target, "TRUNCATE seen");
+    for (int id = 1; id <= 3; id++) {
+        send_event(replica, other, id);
+        db_wait(replica->target, "SELECT count(*) = %d FROM seen", 2 * id);
+        if (id == 1) {
+            (void)kill(replica_pid(replica, "exit"), SIGKILL);
+        }
+    }
+    ASSERT_TEXT(db_text(replica->target, "SELECT what FROM seen ORDER BY what COLLATE \"C\""),
+                "ins a -:- 1:x\nins a -:- 2:x\nins a -:- 3:x\nins b -:- 1:*******0001\n"
+                "ins b -:- 2:*******0002\nins b -:- 3:*******0003");
+    scratch_write(path_in(replica, "calls"), "");
+    scratch_write(path_in(replica, "slow"), "");
+    replica_do(replica, "stop");
+    ASSERT_TEXT(scratch_read(path_in(replica, "calls")), "end\nend\n");
+}
+
+static void pushed_changes_go_through_exits(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, s text);"
+                            "INSERT INTO t VALUES (1, 'secret-0001')");
+    db_run(replica->target, "CREATE TABLE seen (n int PRIMARY KEY, what text);"
+                            "CREATE TABLE t (id int PRIMARY KEY, s text CHECK (s LIKE '*%%'))");
+
+    int port = pushing_init(replica, "");
+
+    define(replica, "format t name id name s by 'mask.so'\n"
+                    "load * from t by 'probe.so' load * from t to t");
+    replica_do(replica, "start");
+    (void)pushing_send(replica, port, "");
+    replica_await_status(replica, "sources/0/reception/state", "receiving");
+    replica_do(replica, "wait");
+    db_run(replica->source, "UPDATE t SET s = 'secret-0002'");
+    replica_do(replica, "verify");
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, "TABLE t"), "1|*******0002");
+    ASSERT_TEXT(db_text(replica->target, SEEN_SQL),
+                "purge t -:- -:-\nins t -:- 1:*******0001\nupd t -:- 1:*******0002");
+}
+
 TEST_SUITE(TEST(masked_values_never_reach_the_target), TEST(ways_around_a_mask_are_refused),
            TEST(totals_count_each_row_once), TEST(every_change_arrives_in_order),
            TEST(refused_changes_can_be_skipped), TEST(broken_exits_stop_import),
-           TEST(files_go_through_exits))
+           TEST(files_go_through_exits), TEST(a_renamed_table_keeps_its_mask),
+           TEST(exits_work_in_a_sync_group), TEST(pushed_changes_go_through_exits))

@@ -4,6 +4,7 @@
  */
 #include <penstock_exit.h>
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,9 @@ static void rollback(struct penstock_host *host)
 static void end(struct penstock_host *host)
 {
     (void)host;
+    if (access("slow", F_OK) == 0) {
+        (void)poll(NULL, 0, 100); /* so that nobody who does not wait for it sees it end */
+    }
     note("end");
 }
 
