@@ -7,6 +7,7 @@
 #include "common/memory.h"
 #include "common/text.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 struct parser {
@@ -84,7 +85,8 @@ static const char *skip_unusual(struct parser *parser, const char *at, struct no
                       : fail(parser, may_be_cut ? parser->end : at, "the text is not in UTF-8");
 }
 
-static inline const char *parse_string(struct parser *parser, const char *at, struct node *node)
+static ALWAYS_INLINE const char *parse_string(struct parser *parser, const char *at,
+                                              struct node *node)
 {
     *node = (struct node){.text.data = ++at, .size = 1, .kind = NODE_STRING};
     for (at = skip_plain(at); *at != '"'; at = skip_plain(at)) {
@@ -164,7 +166,7 @@ static inline const char *parse_name(struct parser *parser, const char *at)
 static const char *parse_container(struct parser *parser, const char *at, int depth);
 
 /* NOLINTBEGIN(misc-no-recursion): JSON_MAX_DEPTH bounds it. */
-static inline const char *parse_value(struct parser *parser, const char *at, int depth)
+static ALWAYS_INLINE const char *parse_value(struct parser *parser, const char *at, int depth)
 {
     struct node *node = &parser->tree->nodes[parser->count++];
 
@@ -302,6 +304,13 @@ const char *node_unescape(const struct node *string, struct buf *out)
     return fault;
 }
 
+/* The first byte mostly saves the call of memcmp. An empty name has its quote there. */
+static inline bool is_named(const struct node *member, struct slice name)
+{
+    return member->text.length == name.length && member->text.data[0] == name.data[0] &&
+           slice_equal(member->text, name);
+}
+
 const struct node *node_pick(const struct node *object, const struct slice *names, size_t count,
                              const struct node **values)
 {
@@ -314,8 +323,7 @@ const struct node *node_pick(const struct node *object, const struct slice *name
     }
     FOR_EACH_MEMBER (name, object) {
         for (size_t i = 0; i < count; i++) {
-            if (names[i].length == name->text.length && names[i].data[0] == name->text.data[0] &&
-                slice_equal(names[i], name->text)) {
+            if (is_named(name, names[i])) {
                 twice = (seen & 1U << i) != 0 ? name : twice;
                 seen |= 1U << i;
                 values[i] = name[1].kind != NODE_NULL ? name + 1 : NULL;
@@ -331,8 +339,10 @@ static const struct node *find_member(const struct node *object, const char *nam
     if (!node_is(object, NODE_OBJECT)) {
         return NULL;
     }
+    struct slice wanted = slice_of(name);
+
     FOR_EACH_MEMBER (member, object) {
-        if (node_says(member, name)) {
+        if (is_named(member, wanted)) {
             return member + 1;
         }
     }
@@ -362,6 +372,9 @@ bool node_integer(const struct node *node, int64_t *value)
     for (size_t i = negative; i < node->text.length; i++) {
         int digit = node->text.data[i] - '0';
 
+        if (node->text.data[i] == '.') {
+            return i + 1 + strspn(node->text.data + i + 1, "0") == node->text.length;
+        }
         if (digit < 0 || digit > 9 || __builtin_mul_overflow(*value, 10, value) ||
             __builtin_add_overflow(*value, negative ? -digit : digit, value)) {
             return false;

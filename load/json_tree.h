@@ -96,7 +96,7 @@ const struct node *node_member(const struct node *object, const char *name);
 
 bool node_has(const struct node *object, const char *name); /* even as null */
 
-/* False unless it is a number without a fraction or an exponent, in range. Takes NULL. */
+/* False unless it is a whole number without an exponent, in range. Takes NULL. */
 bool node_integer(const struct node *node, int64_t *value);
 
 #endif
