@@ -53,7 +53,8 @@ static bool choose_format(const struct invocation *call, struct load_request *re
     } else {
         error_set(err, ERROR_USAGE, "there is no format \"%s\"", name);
     }
-    return error_hint(err, "Choose " FORMAT_NAMES ".");
+    error_hint(err, "Choose " FORMAT_NAMES ".");
+    return false;
 }
 
 static bool take_options(const struct invocation *call, struct load_request *request,

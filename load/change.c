@@ -170,17 +170,21 @@ static bool mark_identity(struct draft *draft, struct error *err)
     const struct table *table = draft->table;
     const struct change *change = draft->change;
     const struct value *old_row = change->old_row;
+    const struct value *row = old_row != NULL ? old_row : change->new_row;
 
+    if (row == NULL) {
+        return error_set(err, ERROR_BUG, "a change has no row");
+    }
     if (change->kind == RECORD_INSERT) {
-        if (table->wants_old_rows || !mark_key(draft, change->new_row)) {
-            mark_all_of(draft, change->new_row, true);
+        if (table->wants_old_rows || !mark_key(draft, row)) {
+            mark_all_of(draft, row, true);
         }
         return true;
     }
     bool is_whole = table->wants_old_rows && old_row != NULL && !table->public.old_rows_padded &&
                     has_all_sent(draft, old_row);
 
-    if (!is_whole && mark_key(draft, old_row != NULL ? old_row : change->new_row)) {
+    if (!is_whole && mark_key(draft, row)) {
         return true;
     }
     bool with_nulls = old_row != NULL && hides_nulls(draft, old_row);
@@ -199,7 +203,8 @@ static bool keeps_key(const struct draft *draft)
 {
     const struct change *change = draft->change;
 
-    for (size_t i = 0; change->old_row != NULL && i < draft->count; i++) {
+    for (size_t i = 0; change->old_row != NULL && change->new_row != NULL && i < draft->count;
+         i++) {
         if ((draft->marks[i] & MARK_IDENTITY) != 0 &&
             (draft->full_identity || !value_equal(change->old_row[i], change->new_row[i]))) {
             return false;

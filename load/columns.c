@@ -245,49 +245,49 @@ static struct column *find_stranger(struct load *load, struct table *table, cons
     return column;
 }
 
-const struct load_column *load_column(struct load *load, struct load_table *public,
-                                      const char *name, struct error *err)
+const struct load_column *load_column(struct load *load, struct load_table *table, const char *name,
+                                      struct error *err)
 {
-    struct table *table = (struct table *)public;
-    struct column *column = lookup_find(&table->column_by_input_name, "", name);
+    struct table *own = (struct table *)table;
+    struct column *column = lookup_find(&own->column_by_input_name, "", name);
 
     if (column != NULL) {
         return &column->public;
     }
     name = arena_text(&load->arena, name);
-    column = column_like(table, name);
-    column = column != NULL ? column : find_stranger(load, table, name, err);
+    column = column_like(own, name);
+    column = column != NULL ? column : find_stranger(load, own, name, err);
     if (column == NULL) {
         return NULL;
     }
     if (column->input_name != NULL) {
         error_set(err, ERROR_USAGE, "the input's columns \"%s\" and \"%s\" of %s would be one",
-                  column->input_name, name, public->display);
+                  column->input_name, name, table->display);
         error_hint(err, "Give the target a column for each, spelled as in the input.");
         return NULL;
     }
     column->input_name = name;
-    (void)lookup_add(&table->column_by_input_name, &load->arena, "", name, column);
+    (void)lookup_add(&own->column_by_input_name, &load->arena, "", name, column);
     return &column->public;
 }
 
-void load_set_key(struct load_table *public, const struct load_column *const *key, size_t count)
+void load_set_key(struct load_table *table, const struct load_column *const *key, size_t count)
 {
-    struct table *table = (struct table *)public;
+    struct table *own = (struct table *)table;
 
-    for (size_t i = 0; i < public->column_count; i++) {
-        table->columns[i]->declared = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        own->columns[i]->declared = false;
     }
     for (size_t i = 0; i < count; i++) {
-        table->columns[key[i]->index]->declared = true;
+        own->columns[key[i]->index]->declared = true;
     }
-    table->has_declared_key = count > 0;
+    own->has_declared_key = count > 0;
 }
 
-bool load_has_key(const struct load_table *public)
+bool load_has_key(const struct load_table *table)
 {
-    const struct table *table = (const struct table *)public;
-    const struct catalog_table *target = table->destinations->table;
+    const struct table *own = (const struct table *)table;
+    const struct catalog_table *target = own->destinations->table;
 
-    return table->has_declared_key || (target->index_count > 0 && target->indexes->finds_rows);
+    return own->has_declared_key || (target->index_count > 0 && target->indexes->finds_rows);
 }

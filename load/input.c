@@ -201,7 +201,7 @@ bool input_find_beginning(const struct input *input, const struct loads *loads,
     for (size_t i = 0; i < loads->count; i++) {
         sorted[i] = &loads->files[i];
     }
-    qsort((void *)sorted, loads->count, sizeof(*sorted), by_size);
+    qsort((void *)sorted, loads->count, sizeof(const struct loaded_file *), by_size);
     for (size_t i = 0; ok && i < loads->count && sorted[i]->size <= size; i++) {
         ok = digest_range(input, state, &at, start + (off_t)sorted[i]->size);
         if (ok && XXH128_isEqual(XXH3_128bits_digest(state),

@@ -317,7 +317,7 @@ const struct node *node_pick(const struct node *object, const struct slice *name
     const struct node *twice = NULL;
     uint32_t seen = 0;
 
-    memset((void *)values, 0, count * sizeof(*values));
+    memset((void *)values, 0, count * sizeof(const struct node *));
     if (!node_is(object, NODE_OBJECT)) {
         return NULL;
     }

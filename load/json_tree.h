@@ -70,6 +70,7 @@ static inline bool node_says(const struct node *node, const char *text)
     return node_is(node, NODE_STRING) && slice_equal(node->text, slice_of(text));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared. */
 #define FOR_EACH_ELEMENT(element, array)                                        \
     for (const struct node *element = (array) + 1; element < node_after(array); \
          element = node_after(element))
@@ -78,6 +79,7 @@ static inline bool node_says(const struct node *node, const char *text)
 #define FOR_EACH_MEMBER(name, object)                                       \
     for (const struct node *name = (object) + 1; name < node_after(object); \
          name = node_after(name + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define NODE_NAME(text)        \
     {                          \

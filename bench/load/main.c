@@ -55,21 +55,16 @@ static void write_debezium_bare(FILE *out, uint64_t n)
 }
 
 #define FIELD(type, name) "{\"type\":\"" type "\",\"optional\":true,\"field\":\"" name "\"}"
-#define ROW_SCHEMA(name)                                                                          \
-    "{\"type\":\"struct\",\"fields\":[" FIELD("int64", "id") "," FIELD(                           \
-        "int32",                                                                                  \
-        "customer") "," FIELD("string",                                                           \
-                              "status") ",{\"type\":\"bytes\",\"optional\":true,\"name\":\"org."  \
-                                        "apache."                                                 \
-                                        "kafka.connect.data.Decimal\",\"version\":1,"             \
-                                        "\"parameters\":{\"scale\":\"2\"},\"field\":"             \
-                                        "\"total\"},{\"type\":\"int64\",\"optional\":true,"       \
-                                        "\"name\":\"io.debezium.time."                            \
-                                        "MicroTimestamp\",\"version\":1,\"field\":\"placed_at\"}" \
-                                        "," FIELD(                                                \
-                                            "string",                                             \
-                                            "note") "],\"optional\":true,\"name\":\"shop.public." \
-                                                    "orders.Value\",\"field\":\"" name "\"}"
+
+/* clang-format off */
+#define ROW_SCHEMA(name)                                                                        \
+    "{\"type\":\"struct\",\"fields\":[" FIELD("int64", "id") "," FIELD("int32", "customer") "," \
+    FIELD("string", "status") ",{\"type\":\"bytes\",\"optional\":true,\"name\":\"org.apache."   \
+    "kafka.connect.data.Decimal\",\"version\":1,\"parameters\":{\"scale\":\"2\"},\"field\":"    \
+    "\"total\"},{\"type\":\"int64\",\"optional\":true,\"name\":\"io.debezium.time."             \
+    "MicroTimestamp\",\"version\":1,\"field\":\"placed_at\"}," FIELD("string", "note")          \
+    "],\"optional\":true,\"name\":\"shop.public.orders.Value\",\"field\":\"" name "\"}"
+/* clang-format on */
 
 static void write_debezium(FILE *out, uint64_t n)
 {
@@ -103,27 +98,19 @@ static void write_wal2json_1(FILE *out, uint64_t n)
 #define COLUMN(name, type, value) \
     "{\"name\":\"" name "\",\"type\":\"" type "\",\"value\":" value "}"
 
+/* clang-format off */
+#define COLUMNS                                                                              \
+    COLUMN("id", "bigint", "%" PRIu64) "," COLUMN("customer", "integer", "%" PRIu64) ","     \
+    COLUMN("status", "text", "\"open\"") "," COLUMN("total", "numeric(12,2)", "1234.56") "," \
+    COLUMN("placed_at", "timestamp without time zone", "\"2026-01-01 00:00:00.123456\"") "," \
+    COLUMN("note", "text", NOTE)
+/* clang-format on */
+
 static void write_wal2json_2(FILE *out, uint64_t n)
 {
     (void)fprintf(
         out,
-        "%s{\"action\":\"%s\",\"schema\":\"public\",\"table\":\"orders\",\"columns\":"
-        "[" COLUMN("id", "bigint", "%" PRIu64) "," COLUMN("customer", "integer", "%" PRIu64) "," COLUMN(
-            "status", "text",
-            "\"open\"") "," COLUMN("total", "numeric(12,2)",
-                                   "1234.56") "," COLUMN("placed_"
-                                                         "at",
-                                                         "timestam"
-                                                         "p "
-                                                         "without "
-                                                         "time "
-                                                         "zone",
-                                                         "\"2026-"
-                                                         "01-01 "
-                                                         "00:00:"
-                                                         "00."
-                                                         "123456"
-                                                         "\"") "," COLUMN("note", "text", NOTE) "]",
+        "%s{\"action\":\"%s\",\"schema\":\"public\",\"table\":\"orders\",\"columns\":[" COLUMNS "]",
         n % CHANGES_PER_TRANSACTION == 0 ? "{\"action\":\"B\"}\n" : "", is_update(n) ? "U" : "I",
         id_of(n), n % 9973, n);
     if (is_update(n)) {
