@@ -102,6 +102,21 @@ bool pg_guard_history(struct pg *walsender, const struct source_config *source,
     return true;
 }
 
+bool pg_guard_database(struct pg *pg, struct pg_database_id *database, struct error *err)
+{
+    static const char sql[] = "SELECT system_identifier || '-' || oid"
+                              " FROM pg_control_system(), pg_database"
+                              " WHERE datname = current_database()";
+    PGresult *result = pg_query(pg, sql, PG_NO_PARAMS, err);
+
+    if (result == NULL) {
+        return error_context(err, "could not identify the source's database");
+    }
+    (void)snprintf(database->text, sizeof(database->text), "%s", PQgetvalue(result, 0, 0));
+    PQclear(result);
+    return true;
+}
+
 enum {
     ASK_TIMEOUT_MS = 2000
 };

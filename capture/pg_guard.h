@@ -50,4 +50,11 @@ bool pg_guard_publication(struct pg *pg, const struct source_config *source,
 bool pg_guard_refuse(struct error *err); /* adds the way out of a gap to the error that is set */
 bool pg_guard_publication_missing(const struct source_config *source, struct error *err);
 
+/* A word that outlasts a rename and a failover: the cluster's identifier, "-" and the OID. */
+struct pg_database_id {
+    char text[32];
+};
+
+bool pg_guard_database(struct pg *pg, struct pg_database_id *database, struct error *err);
+
 #endif

@@ -31,6 +31,7 @@ struct init {
     struct buf definition;
     struct config *old_config;
     const struct source_config *old; /* the initialization to be replaced; NULL if there is none */
+    const char *old_database;        /* its stream.database, which --force takes out of "old" */
     struct config *config;
     const struct source_config *source;
 
@@ -93,7 +94,10 @@ bool init_apply(struct init *init, struct error *err);
 /* Notes in the texts whether the work on the source's database must wait for a sender. */
 bool init_choose_deferral(struct init *init, struct error *err);
 
-/* If so, these take the place of init_audit, init_apply and the end of the report. */
+/* Gives a pushed source an address on loopback, unless server.listen has one. */
+bool init_choose_address(struct init *init, struct error *err);
+
+/* While it must wait, these take the place of init_audit, init_apply and the report's end. */
 void init_audit_deferred(struct init *init);
 bool init_apply_deferred(struct init *init, struct error *err);
 void init_report_deferred(const struct init *init);

@@ -8,17 +8,37 @@
 #include "command/init.h"
 
 #include "capture/pg_catalog.h"
+#include "capture/pg_guard.h"
 #include "command/interrupt.h"
 #include "command/teardown.h"
 #include "common/file.h"
 #include "common/workdir.h"
 #include "queue/source.h"
 
+static bool note_database(struct init *init, struct error *err)
+{
+    struct pg_database_id database;
+
+    if (!pg_guard_database(init->audit.ends.source, &database, err)) {
+        return false;
+    }
+    if (init->old_database != NULL && strcmp(init->old_database, database.text) != 0) {
+        error_hint(problems_add(&init->audit.warnings,
+                                "the sender is at another database now, so the earlier one may "
+                                "keep its slot, and with that its WAL"),
+                   "If it still exists, run there:\nSELECT pg_drop_replication_slot('%s');\nDROP "
+                   "PUBLICATION \"%s\";",
+                   init->old->slot, init->old->slot);
+    }
+    return settings_set(&init->texts, "stream.database", database.text, err);
+}
+
 static bool begin(struct init *init, struct error *err)
 {
     init->begun =
         (init->source->kind == SOURCE_FILE ||
          settings_set(&init->texts, "stream.system_id", init->audit.cluster.system_id.text, err)) &&
+        (init->source->kind != SOURCE_PUSH || note_database(init, err)) &&
         init_make_directory(init, WORKDIR_SOURCES, err) &&
         init_make_directory(init, WORKDIR_DATA, err) &&
         init_make_directory(init, WORKDIR_LOG, err) &&

@@ -304,6 +304,10 @@ bool init_configure(struct init *init)
 {
     struct error err;
 
+    if (init->old != NULL && init->force) {
+        init->old_database = init->old->database;
+        init->old_config->sources[0].database = ""; /* it may have been replaced */
+    }
     if (init->old != NULL) {
         stand_in_begin(init->old_config, init->old);
     }
@@ -314,6 +318,8 @@ bool init_configure(struct init *init)
     if (!choose_stream(init, &err)) {
         return refuse(init, &err);
     }
-    return parse_texts(init) && (init_choose_deferral(init, &err) || refuse(init, &err)) &&
+    return parse_texts(init) &&
+           ((init_choose_deferral(init, &err) && init_choose_address(init, &err)) ||
+            refuse(init, &err)) &&
            init_settle_encoding(init);
 }

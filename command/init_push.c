@@ -18,6 +18,8 @@
 #include "push/credentials.h"
 #include "push/listen.h"
 
+#define USUAL_ADDRESS "127.0.0.1:7432"
+
 enum {
     RETRY_MS = 1000,
     LEAVING_MS = 200, /* for a sender that has been refused */
@@ -43,6 +45,12 @@ bool init_choose_deferral(struct init *init, struct error *err)
 
     return strcmp(work, init->source->deferred) == 0 ||
            settings_set(&init->texts, "stream.deferred", work, err);
+}
+
+bool init_choose_address(struct init *init, struct error *err)
+{
+    return init->source->kind != SOURCE_PUSH || address_is_set(&init->config->listen.address) ||
+           settings_set(&init->texts, "server.listen", USUAL_ADDRESS, err);
 }
 
 void init_audit_deferred(struct init *init)
@@ -80,6 +88,11 @@ void init_report_deferred(const struct init *init)
         (void)printf("%s\n", address_format(&address).text);
     }
     (void)printf("The source is checked, set up and cloned when that first connects.\n");
+    if (address_is_loopback(&address)) {
+        (void)printf("Only this machine reaches that address. For a sender elsewhere, change "
+                     "server.listen in %s/" WORKDIR_SYSTEM_FILE ".\n",
+                     init->call->directory);
+    }
 }
 
 /* Takes up the files as they are on disk. "old" is then the source that awaits its sender. */

@@ -1,6 +1,7 @@
 /* penstock send and penstock tcptest: the commands for a source's own machine. */
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "command/command.h"
 #include "common/log.h"
@@ -13,6 +14,9 @@ enum {
     US_PER_MS = 1000,
 };
 
+#define CREDENTIALS_HINT                                                                   \
+    "Copy sources/NAME.credentials from the server's working directory, and name it with " \
+    "--credentials FILE."
 #define TO_OPTION                                                                \
     {                                                                            \
         "to", "HOST:PORT", .help = "Where the server listens: its server.listen" \
@@ -42,8 +46,38 @@ static bool find_credentials(const struct invocation *call, struct arena *arena,
     *path = count == 1 ? arena_text(arena, found.gl_pathv[0]) : NULL;
     globfree(&found);
     buf_free(&directory);
-    return count == 1 || error_set(err, ERROR_USAGE, "there are %zu credentials files in %s", count,
-                                   call->directory);
+    if (count > 1) {
+        error_set(err, ERROR_USAGE, "there are %zu credentials files in \"%s\"", count,
+                  call->directory);
+        return error_hint(err, "Choose one with -s NAME or --credentials FILE.");
+    }
+    if (count == 0) {
+        error_set(err, ERROR_USAGE, "there is no file %s" CREDENTIALS_SUFFIX " in \"%s\"", name,
+                  call->directory);
+        return error_hint(err, CREDENTIALS_HINT " On the server's machine, -D DIR will do.");
+    }
+    return true;
+}
+
+static bool read_credentials(const struct invocation *call, const char *path,
+                             struct credentials *credentials, struct error *err)
+{
+    struct stat status;
+
+    if (!credentials_load(path, credentials, err)) {
+        return error_hint(err, CREDENTIALS_HINT);
+    }
+    if (call->source != NULL && strcmp(call->source, credentials->source) != 0) {
+        error_set(err, ERROR_USAGE, "\"%s\" is for source \"%s\", not for \"%s\"", path,
+                  credentials->source, call->source);
+        return error_hint(err, CREDENTIALS_HINT);
+    }
+    if (stat(path, &status) == 0 && (status.st_mode & S_IROTH) != 0) {
+        log_warning("every user may read \"%s\", and with it could feed the target\n"
+                    "hint: Make it private with chmod 600.",
+                    path);
+    }
+    return true;
 }
 
 /* Release the credentials whether or not this fails. */
@@ -59,14 +93,12 @@ static bool read_destination(const struct invocation *call, struct destination *
         return error_hint(err, "For example: --to replica.example.com:7432, or --to [::1]:7432");
     }
     bool loaded = (path != NULL || find_credentials(call, &arena, &path, err)) &&
-                  credentials_load(path, &destination->credentials, err);
+                  read_credentials(call, path, &destination->credentials, err);
 
     arena_free(&arena);
-    return loaded || error_hint(err, "Copy sources/NAME.credentials from the server's working "
-                                     "directory, and name it with --credentials FILE.");
+    return loaded;
 }
 
-/* A source that is away may come back, but one that refuses the login is a mistake. */
 static bool check_source(const char *conninfo, struct error *err)
 {
     struct settings_texts unused = {0};
@@ -75,21 +107,7 @@ static bool check_source(const char *conninfo, struct error *err)
                      : error_set(err, ERROR_USAGE, "send needs --source CONNINFO");
 
     buf_free(&unused.files[SETTINGS_SOURCE]);
-    if (!valid) {
-        return error_hint(err, "For example: --source 'host=localhost dbname=shop'");
-    }
-    struct pg *pg = pg_connect(&(struct pg_options){.conninfo = conninfo, .label = "source"}, err);
-    bool reached = pg != NULL;
-
-    pg_close(pg);
-    if (!reached && (err->kind != ERROR_RETRY || err->needs_mending)) {
-        err->kind = ERROR_USAGE;
-        return false;
-    }
-    if (!reached) {
-        log_error(err);
-    }
-    return true;
+    return valid || error_hint(err, "For example: --source 'host=localhost dbname=shop'");
 }
 
 static enum exit_status run_send(const struct invocation *call)

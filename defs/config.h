@@ -142,6 +142,7 @@ struct source_config {
     const char *secret;    /* proves that a marker or an event is ours */
     const char *slot;      /* the name of both the slot and the publication */
     const char *system_id; /* the source cluster's */
+    const char *database;  /* of a pushed source: the only one that its sender may be at */
     const char *encoding;  /* of every name and value in the stream */
     const char *deferred;  /* init's flags, while it waits for a pushed source's first sender */
 

@@ -279,6 +279,8 @@ static const struct setting stream_settings[] = {
      .help = "The name of the replication slot and of the publication."},
     {"system_id", SETTING_WORD, SOURCE(system_id),
      .help = "The system identifier of the source's cluster."},
+    {"database", SETTING_WORD, SOURCE(database),
+     .help = "Identifies a pushed source's database, so that a sender for another is refused."},
     {"encoding", SETTING_WORD, SOURCE(encoding),
      .help = "The encoding of every name and value in the queue."},
     {"deferred", SETTING_TEXT, SOURCE(deferred),

@@ -126,6 +126,7 @@ void hello_encode(const struct hello *hello, struct buf *out)
     buf_add_u8(out, (uint8_t)hello->purpose);
     buf_add_string(out, hello->source);
     buf_add_string(out, hello->secret);
+    buf_add_string(out, hello->database);
 }
 
 bool hello_decode(struct slice payload, struct hello *hello)
@@ -136,5 +137,6 @@ bool hello_decode(struct slice payload, struct hello *hello)
     hello->purpose = (enum link_purpose)scan_u8(&scan);
     hello->source = scan_string(&scan);
     hello->secret = scan_string(&scan);
+    hello->database = scan_string(&scan);
     return !scan.failed && (hello->purpose == PURPOSE_SEND || hello->purpose == PURPOSE_TEST);
 }

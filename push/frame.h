@@ -74,6 +74,7 @@ struct hello {
     enum link_purpose purpose;
     const char *source;
     const char *secret;
+    const char *database; /* as pg_guard_database names it; empty for a test */
 };
 
 void hello_encode(const struct hello *hello, struct buf *out);
@@ -81,11 +82,13 @@ void hello_encode(const struct hello *hello, struct buf *out);
 /* The texts point into the payload. What a later version has added behind them is ignored. */
 bool hello_decode(struct slice payload, struct hello *hello);
 
-/* The payload of FRAME_BYE, after which the sender must not come back. */
+/* The payload of FRAME_BYE, after which the sender must not come back, unless told so. */
 enum farewell {
     FAREWELL_UNKNOWN = 'U', /* says nothing of whether the source or the secret is wrong */
     FAREWELL_VERSION = 'V',
     FAREWELL_REPLACED = 'R',
+    FAREWELL_DATABASE = 'D',
+    FAREWELL_LATER = 'L', /* this listener does not serve the source, but the next one may */
 };
 
 #endif

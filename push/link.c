@@ -204,6 +204,9 @@ struct push_link *link_open(struct loop *loop, int fd, SSL *tls, struct link_own
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     (void)SSL_set_fd(tls, fd);
     socket_adapt_tls(tls);
+
+    /* Or one read would go on for as long as TLS's own messages keep coming, past every limit. */
+    (void)SSL_clear_mode(tls, SSL_MODE_AUTO_RETRY);
     return link;
 }
 

@@ -8,9 +8,8 @@ bool listen_provide(const struct config *config, struct error *err)
 {
     if (!address_is_set(&config->listen.address)) {
         error_set(err, ERROR_USAGE, "a pushed source needs server.listen");
-        return error_hint(
-            err, "Give init --set server.listen=0.0.0.0:7432, or set it in " WORKDIR_SYSTEM_FILE
-                 ". A port alone is on 127.0.0.1.");
+        return error_hint(err, "Set it in " WORKDIR_SYSTEM_FILE
+                               ", for example to 0.0.0.0:7432. A port alone is on 127.0.0.1.");
     }
     SSL_CTX *tls = handshake_server_context(&config->listen, err);
     bool provided = tls != NULL;

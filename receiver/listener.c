@@ -10,7 +10,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "capture/pg_guard.h"
 #include "common/log.h"
+#include "defs/settings.h"
 #include "push/credentials.h"
 #include "push/handshake.h"
 #include "receiver/door.h"
@@ -25,12 +27,14 @@ struct caller {
     struct push_link *link;
     char host[INET6_ADDRSTRLEN];
     bool admitted;
-    struct door *door; /* if it is that source's sender */
+    struct door *door;              /* if it is that source's sender */
+    struct pg_database_id database; /* where that sender is */
     struct caller *prev;
     struct caller *next;
 };
 
 struct listener {
+    const struct config *config;
     struct loop *loop;
     SSL_CTX *tls;
     int fd;
@@ -56,35 +60,102 @@ static void bid_farewell(const struct caller *caller, enum farewell why)
 }
 
 /* Reads a file whatever the name, so that its time does not tell which sources there are. */
-static struct door *authenticate(const struct listener *listener, const struct hello *hello)
+static bool authenticate(const struct listener *listener, const struct hello *hello)
 {
-    struct door *named = NULL;
     struct credentials credentials;
     struct error err;
-
-    for (size_t i = 0; i < listener->door_count; i++) {
-        named = strcmp(listener->doors[i].source, hello->source) == 0 ? &listener->doors[i] : named;
-    }
-    const struct door *door = named != NULL ? named : &listener->doors[0];
-    bool known = credentials_load(credentials_path(door->source).text, &credentials, &err) &&
+    bool named = settings_check_source_name(hello->source, &err) &&
+                 access(credentials_path(hello->source).text, F_OK) == 0;
+    const char *source = named ? hello->source : listener->doors[0].source;
+    bool known = credentials_load(credentials_path(source).text, &credentials, &err) &&
                  token_matches(&credentials.secret, hello->secret);
 
     credentials_free(&credentials);
-    return known ? named : NULL;
+    return known && named;
 }
 
-static void seat(struct caller *caller, struct door *door)
+/* A source has none if it was added after the start, or if init stands in for another source. */
+static struct door *find_door(const struct listener *listener, const char *source)
 {
-    struct caller *earlier = NULL;
+    for (size_t i = 0; i < listener->door_count; i++) {
+        if (strcmp(listener->doors[i].source, source) == 0) {
+            return &listener->doors[i];
+        }
+    }
+    return NULL;
+}
 
-    DL_SEARCH_SCALAR(caller->listener->callers, earlier, door, door);
+static struct caller *find_sender(const struct listener *listener, const struct door *door)
+{
+    struct caller *sender = NULL;
+
+    DL_SEARCH_SCALAR(listener->callers, sender, door, door);
+    return sender;
+}
+
+/* NULL if the files cannot be used just now. */
+static struct config *reread_config(void)
+{
+    struct problems problems = {0};
+    struct buf bundle = {0};
+    struct error err;
+    struct config *config =
+        config_read(&bundle, &err) ? config_parse(buf_slice(&bundle), &problems) : NULL;
+
+    problems_free(&problems);
+    buf_free(&bundle);
+    return config;
+}
+
+/*
+ * Capture would notice another database, but by then the right sender would have been displaced,
+ * and a clone, the sequences and every command would be reading the wrong one. The set-up names the
+ * database, and may have happened since the start. Until then the sender that is there does.
+ */
+static bool is_at_database(const struct listener *listener, const struct door *door,
+                           const char *database)
+{
+    const struct source_config *source = config_source(listener->config, door->source);
+    struct config *fresh = config_awaits_sender(source) ? reread_config() : NULL;
+    const struct source_config *now = fresh != NULL ? config_source(fresh, door->source) : NULL;
+    const struct caller *sender = find_sender(listener, door);
+    const char *expected = (now != NULL ? now : source)->database;
+
+    if (expected[0] == '\0' && sender != NULL) {
+        expected = sender->database.text;
+    }
+    bool there = expected[0] == '\0' || strcmp(database, expected) == 0;
+
+    config_free(fresh);
+    return there;
+}
+
+static void seat(struct caller *caller, struct door *door, const char *database)
+{
+    struct caller *earlier = find_sender(caller->listener, door);
+
     if (earlier != NULL) {
         bid_farewell(earlier, FAREWELL_REPLACED);
         dismiss(caller->listener, earlier);
     }
-    log_info("the sender of source \"%s\" has connected from %s", door->source, caller->host);
+    log_info("the sender of source \"%s\" has connected from %s%s", door->source, caller->host,
+             earlier != NULL ? ", in place of an earlier one" : "");
     caller->door = door;
+    (void)snprintf(caller->database.text, sizeof(caller->database.text), "%s", database);
     door_link(door, caller->link);
+}
+
+static bool refuse(const struct caller *caller, enum farewell why, const char *reason,
+                   struct error *err)
+{
+    struct listener *listener = caller->listener;
+
+    bid_farewell(caller, why);
+    if (clock_steady_ms() >= listener->quiet_until_ms) {
+        listener->quiet_until_ms = clock_steady_ms() + REFUSAL_LOG_INTERVAL_MS;
+        log_warning("refused a sender from %s: %s", caller->host, reason);
+    }
+    return error_set(err, ERROR_RETRY, "refused");
 }
 
 static bool admit(struct caller *caller, const struct frame *frame, struct error *err)
@@ -95,22 +166,26 @@ static bool admit(struct caller *caller, const struct frame *frame, struct error
     if (frame->kind != FRAME_HELLO || !hello_decode(frame->payload, &hello)) {
         return error_set(err, ERROR_RETRY, "the caller is no sender");
     }
-    struct door *door = authenticate(listener, &hello);
+    if (!authenticate(listener, &hello)) {
+        return refuse(caller, FAREWELL_UNKNOWN, "wrong credentials", err);
+    }
+    if (hello.version != PUSH_VERSION) {
+        return refuse(caller, FAREWELL_VERSION, "another version of the protocol", err);
+    }
+    struct door *door = find_door(listener, hello.source);
+    bool sends = hello.purpose == PURPOSE_SEND;
 
-    if (door == NULL || hello.version != PUSH_VERSION) {
-        bid_farewell(caller, door == NULL ? FAREWELL_UNKNOWN : FAREWELL_VERSION);
-        if (clock_steady_ms() >= listener->quiet_until_ms) {
-            listener->quiet_until_ms = clock_steady_ms() + REFUSAL_LOG_INTERVAL_MS;
-            log_warning("refused a sender from %s: %s", caller->host,
-                        door == NULL ? "wrong credentials" : "another version of the protocol");
-        }
-        return error_set(err, ERROR_RETRY, "refused");
+    if (sends && door == NULL) {
+        return refuse(caller, FAREWELL_LATER, "its source was added after the start", err);
+    }
+    if (sends && !is_at_database(listener, door, hello.database)) {
+        return refuse(caller, FAREWELL_DATABASE, "it is at another database", err);
     }
     caller->admitted = true;
     link_trust(caller->link);
     link_send(caller->link, (struct frame){.kind = FRAME_WELCOME});
-    if (hello.purpose == PURPOSE_SEND) {
-        seat(caller, door);
+    if (sends) {
+        seat(caller, door, hello.database);
     }
     return true;
 }
@@ -224,6 +299,7 @@ struct listener *listener_open(const struct config *config, int fd, struct error
 {
     struct listener *listener = NEW(struct listener, 1);
 
+    listener->config = config;
     listener->loop = loop_new();
     listener->fd = fd;
     listener->doors = NEW(struct door, config->source_count);

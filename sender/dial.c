@@ -79,7 +79,7 @@ static int connect_to(const struct destination *destination, struct error *err)
 }
 
 struct push_link *dial(struct loop *loop, const struct destination *destination,
-                       enum link_purpose purpose, struct link_owner owner, struct error *err)
+                       const char *database, struct link_owner owner, struct error *err)
 {
     const struct credentials *credentials = &destination->credentials;
     SSL *tls = handshake_client(credentials->authority, destination->host, err);
@@ -90,7 +90,9 @@ struct push_link *dial(struct loop *loop, const struct destination *destination,
         return NULL;
     }
     struct push_link *link = link_open(loop, fd, tls, owner);
-    struct hello hello = {PUSH_VERSION, purpose, credentials->source, credentials->secret.text};
+    struct hello hello = {PUSH_VERSION, database != NULL ? PURPOSE_SEND : PURPOSE_TEST,
+                          credentials->source, credentials->secret.text,
+                          database != NULL ? database : ""};
     struct buf payload = {0};
 
     hello_encode(&hello, &payload);
@@ -110,8 +112,17 @@ bool dial_hear_answer(struct push_link *link, const struct frame *frame, struct 
     switch (frame->kind == FRAME_BYE ? scan_u8(&payload) : 0) {
     case FAREWELL_UNKNOWN:
         error_set(err, ERROR_USAGE, "the server has refused the credentials");
-        return error_hint(err, "Copy sources/NAME.credentials from the server again. A source "
-                               "that was added to a running server needs a stop and a start.");
+        return error_hint(err, "Copy sources/NAME.credentials from the server again.");
+    case FAREWELL_LATER:
+        error_set(err, ERROR_RETRY, "the server does not serve this source at present");
+        return error_hint(err, "A source that was added to a running server needs a stop and a "
+                               "start.");
+    case FAREWELL_DATABASE:
+        error_set(err, ERROR_USAGE,
+                  "the credentials are for another database than that of --source");
+        return error_hint(err, "Correct --source or --credentials. If the database was replaced, "
+                               "start over: \"penstock stop\" on the server, \"penstock send\" "
+                               "here, then \"penstock init --force --replace\" on the server.");
     case FAREWELL_REPLACED:
         error_set(err, ERROR_OPERATOR, "another sender has taken this source over");
         return error_hint(err, "Run one sender for each source.");

@@ -17,12 +17,13 @@ bool destination_parse(struct destination *destination, const char *text);
 
 /*
  * Waits for the TCP connection, and says hello once the server has proved who it is. The owner
- * passes its first frame to dial_hear_answer. NULL on failure.
+ * passes its first frame to dial_hear_answer. Without a database the link is only for a test.
+ * NULL on failure.
  */
 struct push_link *dial(struct loop *loop, const struct destination *destination,
-                       enum link_purpose purpose, struct link_owner owner, struct error *err);
+                       const char *database, struct link_owner owner, struct error *err);
 
-/* Trusts the link if this is a welcome. A farewell is never ERROR_RETRY. */
+/* Trusts the link if this is a welcome. A farewell is ERROR_RETRY only if it says "later". */
 bool dial_hear_answer(struct push_link *link, const struct frame *frame, struct error *err);
 
 #endif

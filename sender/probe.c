@@ -104,7 +104,7 @@ bool probe_link(const struct destination *destination, int64_t duration_ms,
 
     *figures = (struct link_figures){0};
     probe.filling = loop_timer(probe.loop, fill, &probe);
-    probe.link = dial(probe.loop, destination, PURPOSE_TEST,
+    probe.link = dial(probe.loop, destination, NULL,
                       (struct link_owner){&probe, on_frame, fill, on_end}, err);
     if (probe.link != NULL) {
         loop_run(probe.loop);

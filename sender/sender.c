@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/pg_guard.h"
 #include "common/log.h"
 #include "push/tunnel.h"
 #include "sender/worker.h"
@@ -26,6 +27,8 @@ struct sender {
     struct tunnels tunnels; /* has the link once the server has welcomed it */
     struct timer *timer;    /* for the next connection, or when stopping for the end */
     struct backoff backoff;
+    struct pg_database_id database; /* empty until the source has first answered */
+    bool identified;                /* since the last welcome */
     size_t workers;
     bool stopping;
     bool failed;
@@ -103,21 +106,26 @@ static void fail(struct sender *sender, const struct error *why)
     stop(sender);
 }
 
+static void retry_or_fail(struct sender *sender, const struct error *err)
+{
+    if (err->kind != ERROR_RETRY) {
+        fail(sender, err);
+        return;
+    }
+    int64_t delay_ms = backoff_next_ms(&sender->backoff);
+
+    log_error(err);
+    hang_up(sender);
+    timer_set(sender->timer, MIN(delay_ms, LONGEST_RETRY_MS));
+}
+
 static void on_end(void *context, const struct error *why)
 {
     struct sender *sender = context;
     struct error err = *why;
 
     error_context(&err, "link to %s", sender->options->destination.text);
-    if (err.kind != ERROR_RETRY) {
-        fail(sender, &err);
-        return;
-    }
-    int64_t delay_ms = backoff_next_ms(&sender->backoff);
-
-    log_error(&err);
-    hang_up(sender);
-    timer_set(sender->timer, MIN(delay_ms, LONGEST_RETRY_MS));
+    retry_or_fail(sender, &err);
 }
 
 static bool on_frame(void *context, const struct frame *frame, struct error *err)
@@ -133,6 +141,7 @@ static bool on_frame(void *context, const struct frame *frame, struct error *err
     log_info("connected to %s as the sender of source \"%s\"", sender->options->destination.text,
              sender->options->destination.credentials.source);
     sender->backoff = (struct backoff){0};
+    sender->identified = false;
     sender->tunnels = (struct tunnels){
         .loop = sender->loop, .link = sender->link, .accept = start_worker, .context = sender};
     return true;
@@ -141,6 +150,24 @@ static bool on_frame(void *context, const struct frame *frame, struct error *err
 static void on_drained(void *context)
 {
     tunnels_resume(&((struct sender *)context)->tunnels);
+}
+
+/*
+ * Asks again after each link, since the database may have been replaced. Only the first answer is
+ * waited for: a source that is away may come back, but one that refuses the login is a mistake.
+ */
+static bool identify(struct sender *sender, struct error *err)
+{
+    struct pg_options options = {.conninfo = sender->options->conninfo, .label = "source"};
+    struct pg *pg = pg_connect(&options, err);
+    bool answered = pg != NULL && pg_guard_database(pg, &sender->database, err);
+
+    pg_close(pg);
+    if (!answered && (err->kind != ERROR_RETRY || err->needs_mending)) {
+        err->kind = ERROR_USAGE;
+    }
+    sender->identified = sender->database.text[0] != '\0';
+    return sender->identified;
 }
 
 static void on_timer(void *context)
@@ -152,7 +179,11 @@ static void on_timer(void *context)
         loop_stop(sender->loop);
         return;
     }
-    sender->link = dial(sender->loop, &sender->options->destination, PURPOSE_SEND,
+    if (!sender->identified && !identify(sender, &err)) {
+        retry_or_fail(sender, &err);
+        return;
+    }
+    sender->link = dial(sender->loop, &sender->options->destination, sender->database.text,
                         (struct link_owner){sender, on_frame, on_drained, on_end}, &err);
     if (sender->link == NULL) {
         on_end(sender, &err);

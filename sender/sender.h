@@ -13,7 +13,7 @@ struct sender_options {
 
 /*
  * Runs until SIGTERM or SIGINT, and returns true. It waits out whatever may pass by itself, and
- * fails if the server refuses it.
+ * fails if the server refuses it, or the source its first login.
  */
 bool sender_run(const struct sender_options *options, struct error *err);
 

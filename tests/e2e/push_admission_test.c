@@ -96,7 +96,7 @@ static struct buf hello_frame(const struct credentials *credentials, uint16_t ve
     struct buf payload = {0};
     struct buf out = {0};
 
-    hello_encode(&(struct hello){version, PURPOSE_SEND, "main", credentials->secret.text},
+    hello_encode(&(struct hello){version, PURPOSE_SEND, "main", credentials->secret.text, ""},
                  &payload);
     frame_add(&codec, &out, &(struct frame){FRAME_HELLO, 0, buf_slice(&payload)});
     buf_free(&payload);
@@ -221,17 +221,20 @@ static void listener_admits_only_its_senders(void)
     replica_converge(replica);
 }
 
-static void init_needs_an_address_and_valid_names(void)
+static void init_needs_valid_names_and_chooses_loopback(void)
 {
     struct replica *replica = replica_create();
 
     replica->source_conninfo = "push";
-    ASSERT_INT(replica_try_init(replica, ""), 2);
-    ASSERT_CONTAINS(replica->errors, "server.listen");
     ASSERT_INT(replica_try_init(replica, "--set server.listen=7432 --set server.host_names=a:1"),
                2);
     ASSERT_CONTAINS(replica->errors, "server.host_names");
     CU_ASSERT(access(replica->directory, F_OK) != 0);
+    replica_init(replica, "");
+    ASSERT_CONTAINS(replica->output, "--to 127.0.0.1:7432");
+    ASSERT_CONTAINS(scratch_read(fixture_printf("%s/penstock.ini", replica->directory)),
+                    "\nlisten = 127.0.0.1:7432");
 }
 
-TEST_SUITE(TEST(listener_admits_only_its_senders), TEST(init_needs_an_address_and_valid_names))
+TEST_SUITE(TEST(listener_admits_only_its_senders),
+           TEST(init_needs_valid_names_and_chooses_loopback))

@@ -1,5 +1,6 @@
 /* Both ends of a link in one loop, over a socket pair. */
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -121,15 +122,22 @@ static struct pair *pair_create(void)
     return pair;
 }
 
-static void join(struct pair *pair)
+static SSL *new_client(void)
 {
     struct authority authority;
     struct error err;
 
     REQUIRE(authority_open(&authority, &err));
-    open_end(pair, &pair->sender, pair->line[1],
-             handshake_client(authority.certificate, "localhost", &err));
+
+    SSL *tls = handshake_client(authority.certificate, "localhost", &err);
+
     authority_close(&authority);
+    return tls;
+}
+
+static void join(struct pair *pair)
+{
+    open_end(pair, &pair->sender, pair->line[1], new_client());
     pair->sender.tunnels.accept = accept_tunnel;
     pair->sender.tunnels.context = pair;
     link_trust(pair->listener.tunnels.link);
@@ -200,5 +208,35 @@ static void overlong_handshake_is_cut_off(void)
     ASSERT_CONTAINS(pair->listener.why.message, "too much has arrived");
 }
 
+/* They yield no data, so TLS would not return between them by itself. */
+static void key_updates_count_against_a_stranger(void)
+{
+    struct pair *pair = pair_create();
+    SSL *tls = new_client();
+    BIO *updates = BIO_new(BIO_s_mem());
+    int witness = dup(pair->line[0]);
+    char *data = NULL;
+    int unread = 0;
+
+    REQUIRE(SSL_set_fd(tls, pair->line[1]) == 1);
+    WAIT_UNTIL(turn(pair) && SSL_do_handshake(tls) == 1);
+    SSL_set0_wbio(tls, updates);
+    while (BIO_ctrl_pending(updates) < 2 * (size_t)LINK_STRANGER_BYTES) {
+        REQUIRE(SSL_key_update(tls, SSL_KEY_UPDATE_NOT_REQUESTED) == 1 &&
+                SSL_do_handshake(tls) == 1);
+    }
+    long length = BIO_get_mem_data(updates, &data);
+
+    REQUIRE(write(pair->line[1], data, (size_t)length) == length);
+    SSL_free(tls);
+    while (!pair->listener.ended) {
+        turn(pair); /* the link's own time limit ends this at the latest */
+    }
+    REQUIRE(ioctl(witness, FIONREAD, &unread) == 0);
+    CU_ASSERT(unread >= LINK_STRANGER_BYTES);
+    close(witness);
+}
+
 TEST_SUITE(TEST(stalled_tunnel_is_bounded_and_holds_no_other_back),
-           TEST(sender_cannot_open_a_tunnel), TEST(overlong_handshake_is_cut_off))
+           TEST(sender_cannot_open_a_tunnel), TEST(overlong_handshake_is_cut_off),
+           TEST(key_updates_count_against_a_stranger))
