@@ -105,12 +105,32 @@ static bool raise_marker(struct waiting *waiting, struct waited *waited)
     return true;
 }
 
+/* Asking the listener would block for seconds, and so past a short timeout without this reason. */
+static bool lacks_sender(struct waiting *waiting, struct waited *waited)
+{
+    struct error fault;
+
+    if (board_fault_get(&waited->shown->reception.fault, &fault) == 0 ||
+        strcmp(fault.message, PG_NO_SENDER) != 0) {
+        return false;
+    }
+    if (waited->ask_at_ms == 0) {
+        report(waiting, "waiting", waited, fault);
+    }
+    waited->away = fault;
+    waited->ask_at_ms = clock_steady_ms();
+    return true;
+}
+
 /* A marker must not come before the slot. "run --once" takes what is queued, and needs none. */
 static bool aim_at_pushed(struct waiting *waiting, struct waited *waited)
 {
     const struct board_reception *reception = &waited->shown->reception;
     bool runs_once = waiting->runs_once;
 
+    if (!runs_once && lacks_sender(waiting, waited)) {
+        return true;
+    }
     if (!reception->queue_open) {
         (void)board_fault_get(&reception->fault, &waited->away);
         waited->goal.position =

@@ -112,7 +112,8 @@ bool dial_hear_answer(struct push_link *link, const struct frame *frame, struct 
     switch (frame->kind == FRAME_BYE ? scan_u8(&payload) : 0) {
     case FAREWELL_UNKNOWN:
         error_set(err, ERROR_USAGE, "the server has refused the credentials");
-        return error_hint(err, "Copy sources/NAME.credentials from the server again.");
+        return error_hint(err, "Copy sources/NAME.credentials from the server again, unless the "
+                               "source has been dropped.");
     case FAREWELL_LATER:
         error_set(err, ERROR_RETRY, "the server does not serve this source at present");
         return error_hint(err, "A source that was added to a running server needs a stop and a "

@@ -27,10 +27,14 @@ struct server {
 static struct program *run_sender(const struct server *server, const char *credentials,
                                   const char *host)
 {
+    const char *path = scratch_file("main.credentials", credentials);
+
+    REQUIRE(chmod(path, 0600) == 0);
+
     struct program *sender =
         program_start("'%s' send --source '%s' --to %s:%d --credentials '%s'",
                       fixture_setting("PENSTOCK", "penstock"), server->replica->source_conninfo,
-                      host, server->port, scratch_file("main.credentials", credentials));
+                      host, server->port, path);
 
     ASSERT_INT(program_wait(sender), 2);
     return sender;

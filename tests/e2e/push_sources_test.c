@@ -72,6 +72,8 @@ static void mixed_up_senders_displace_nobody(struct server *server)
 
     ASSERT_CONTAINS(errors, "for another database");
     ASSERT_CONTAINS(errors, "chmod 600");
+    WAIT_UNTIL(replica_try(replica, "wait -s east --timeout 0.1") == 5 &&
+               strstr(replica->errors, "no sender is connected") != NULL);
     server->east_sender = send_from(server, server->east, "-s east");
 }
 
