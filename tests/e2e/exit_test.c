@@ -384,7 +384,7 @@ static void exits_work_in_a_sync_group(void)
 
     db_run(replica->source, "CREATE TABLE a (id int PRIMARY KEY, s text)");
     db_run(other, "CREATE TABLE b (id int PRIMARY KEY, s text)");
-    db_run(replica->target, "CREATE TABLE seen (n int PRIMARY KEY, what text)");
+    db_run(replica->target, "CREATE TABLE seen (n int, what text)");
     init(replica, member, "load * from a by 'probe.so'");
     definitions_add_source(replica, "other", other, member);
     scratch_write(path_in(replica, "sources/other.def"),
