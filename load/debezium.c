@@ -41,8 +41,8 @@ static const struct node *parse_text(struct buf *text, struct json_tree *tree)
                : NULL;
 }
 
-static const struct node *open_string(const struct node *node, struct buf *text,
-                                      struct json_tree *tree)
+const struct node *debezium_open_string(const struct node *node, struct buf *text,
+                                        struct json_tree *tree)
 {
     if (!node_is(node, NODE_STRING)) {
         return node;
@@ -76,7 +76,7 @@ static bool is_record(const struct node *node)
 static bool read_record(struct debezium *self, const struct node *record, struct error *err)
 {
     const struct node *value = node_member(record, node_has(record, "value") ? "value" : "payload");
-    const struct node *message = open_string(value, &self->inner, &self->inner_tree);
+    const struct node *message = debezium_open_string(value, &self->inner, &self->inner_tree);
 
     if (message == NULL && value != NULL && value->text.length > 0) {
         return json_refuse(self->in, value, err,
@@ -85,7 +85,8 @@ static bool read_record(struct debezium *self, const struct node *record, struct
                            "the record's value is no JSON");
     }
     return deliver(self, unwrap(message),
-                   open_string(node_member(record, "key"), &self->key, &self->key_tree), err);
+                   debezium_open_string(node_member(record, "key"), &self->key, &self->key_tree),
+                   err);
 }
 
 /* What is no message is a key if something follows it on its line. */
@@ -165,7 +166,7 @@ static bool read_message(struct json_input *in, void *context, struct error *err
     if (is_record(node)) {
         return read_record(self, node, err);
     }
-    struct parts message = unwrap(open_string(node, &self->inner, &self->inner_tree));
+    struct parts message = unwrap(debezium_open_string(node, &self->inner, &self->inner_tree));
 
     if (message.payload == NULL || !debezium_knows(message.payload)) {
         return node->kind != NODE_STRING || message.payload != NULL
@@ -186,7 +187,7 @@ static bool finish(struct json_input *in, void *context, struct error *err)
                     " schema change%s: the target's tables are yours to alter.",
                     self->schema_changes, self->schema_changes == 1 ? "" : "s");
     }
-    return !self->marked || !self->has_changes ||
+    return !self->marked || !self->has_changes || self->ends_late ||
            json_refuse(in, NULL, err, JSON_CUT_HINT, "the input ends inside a transaction");
 }
 
@@ -212,6 +213,10 @@ static bool read_debezium(struct load *load, struct error *err)
     struct debezium self = {0};
     struct arena arena = {0};
 
+    if (placeholder != NULL && strncmp(placeholder, "hex:", strlen("hex:")) == 0) {
+        error_set(err, ERROR_USAGE, "--placeholder takes no hexadecimal");
+        return error_hint(err, "Give the text that those bytes spell.");
+    }
     debezium_spell_placeholder(&self,
                                placeholder != NULL && placeholder[0] != '\0'
                                    ? placeholder

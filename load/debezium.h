@@ -34,13 +34,16 @@ enum spelling {
 };
 
 enum {
-    PLACEHOLDER_FORMS = 5
+    PLACEHOLDER_FORMS = 5,
+    IN_DAYS = -1, /* in place of a time's digits */
 };
 
 struct debezium {
     struct json_input *in;
     bool is_postgres; /* the connector of the message at hand */
     bool is_oracle;
+    bool is_sql_server;
+    bool ends_late;         /* it writes an END only when the next transaction begins */
     enum spelling decimals; /* by the command line */
     enum spelling binary;
     struct slice placeholders[PLACEHOLDER_FORMS]; /* the first is its plain text */
@@ -63,6 +66,10 @@ struct field {
     struct field_type type;
     enum spelling spelling; /* as earlier values have shown */
 };
+
+/* debezium.c. NULL unless the string holds one JSON value. Any other node is returned as it is. */
+const struct node *debezium_open_string(const struct node *node, struct buf *text,
+                                        struct json_tree *tree);
 
 /* debezium_event.c */
 
@@ -96,6 +103,7 @@ bool convert_value(const struct conversion *c);
 bool convert_bytes(const struct conversion *c);
 bool convert_bits(const struct conversion *c);
 bool convert_date(const struct conversion *c);
+bool convert_infinity(const struct conversion *c, int digits); /* false if the value is finite */
 bool convert_geometry(const struct conversion *c);
 bool convert_scaled_decimal(const struct conversion *c);
 bool conversion_copy(const struct conversion *c);

@@ -9,7 +9,8 @@
 
 struct table_notes {
     XXH128_hash_t schema; /* that the fields' types are from */
-    bool sends_old_rows;  /* an update has had one */
+    struct slice database;
+    bool sends_old_rows; /* an update has had one */
     size_t field_count;
     struct field *fields; /* by the column's index */
 };
@@ -284,6 +285,40 @@ static void place_in_transaction(const struct event *event)
     load_date(event->in->load, commit_time(event));
 }
 
+static void note_connector(struct debezium *self, const struct node *connector)
+{
+    self->is_postgres = node_says(connector, "postgresql");
+    self->is_oracle = node_says(connector, "oracle");
+    self->is_sql_server = node_says(connector, "sqlserver");
+    self->ends_late = self->is_sql_server || node_says(connector, "db2");
+}
+
+/* One connector can serve several databases, whose schemas are named alike. */
+static bool find_notes(struct event *event)
+{
+    const struct node *database = event->source[DB];
+    struct arena *kept = &event->in->kept;
+
+    if (event->table->context == NULL) {
+        event->table->context = ARENA_NEW(kept, struct table_notes, 1);
+    }
+    event->state = event->table->context;
+    if (database == NULL) {
+        return true;
+    }
+    struct slice *known = &event->state->database;
+
+    if (known->data == NULL) {
+        *known = (struct slice){arena_copy(kept, database->text.data, database->text.length),
+                                database->text.length};
+    }
+    return slice_equal(*known, database->text) ||
+           json_refuse(event->in, database, event->err,
+                       "Split the input by \"source.db\", and load the parts separately.",
+                       "tables of two databases would both be taken for %s",
+                       event->table->table->display);
+}
+
 static bool read_data(struct event *event, const struct node *schema, const struct node *key)
 {
     static const struct {
@@ -306,17 +341,15 @@ static bool read_data(struct event *event, const struct node *schema, const stru
     if (source[TABLE] == NULL) {
         return json_refuse(event->in, NULL, event->err, ENVELOPE_HINT, "\"source\" names no table");
     }
-    event->self->is_postgres = node_says(source[CONNECTOR], "postgresql");
-    event->self->is_oracle = node_says(source[CONNECTOR], "oracle");
+    note_connector(event->self, source[CONNECTOR]);
     event->table = json_table(event->in, source[SCHEMA] != NULL ? source[SCHEMA] : source[DB],
                               source[TABLE], event->err);
     if (event->table == NULL || event->table->table->ignored) {
         return event->table != NULL;
     }
-    if (event->table->context == NULL) {
-        event->table->context = ARENA_NEW(&event->in->kept, struct table_notes, 1);
+    if (!find_notes(event)) {
+        return false;
     }
-    event->state = event->table->context;
     place_in_transaction(event);
     if (kinds[i].kind == RECORD_PURGE) {
         return load_purge(event->in->load, event->table->table, event->err);

@@ -4,10 +4,6 @@
 #include "load/debezium.h"
 #include "load/spell.h"
 
-/* What the JDBC driver makes of PostgreSQL's infinite timestamps, whatever the unit. */
-#define INFINITE_FUTURE INT64_C(9223372036825200000)
-#define INFINITE_PAST INT64_C(-9223372036832400000)
-
 enum {
     MAX_BITS = 83886080
 };
@@ -42,6 +38,14 @@ bool conversion_copy(const struct conversion *c)
 
 bool convert_bytes(const struct conversion *c)
 {
+    enum column_class class = c->field->column->class;
+
+    /* So include.unknown.datatypes sends any type, and one such as tsvector would take the hex. */
+    if (class != CLASS_BYTES && class != CLASS_TEXT) {
+        return conversion_refuse(c, "the value is a string of bytes, and its column takes none",
+                                 "Give the target's column the type bytea, or leave it out with a "
+                                 "load statement.");
+    }
     if (!conversion_decode(c, c->node)) {
         return refuse_malformed(c);
     }
@@ -121,25 +125,63 @@ bool convert_scaled_decimal(const struct conversion *c)
            refuse_malformed(c);
 }
 
+/* Each version of PostgreSQL's connector, and its snapshot, overflows in a way of its own. */
+bool convert_infinity(const struct conversion *c, int digits)
+{
+    static const struct {
+        int digits;
+        int64_t future;
+        int64_t past;
+    } infinities[] = {
+        {IN_DAYS, -2147472692, -2147472691},
+        {IN_DAYS, 2146033979, -2147472691},
+        {IN_DAYS, -622191234, -625821272},
+        {3, INT64_C(9223372036825200), INT64_C(-9223372036832400)},
+        {3, INT64_C(9223372036825200000), INT64_C(-9223372036832400000)},
+        {6, INT64_C(9223372036825200000), INT64_C(-9223372036832400000)},
+        {9, INT64_C(9223372036825200000), INT64_C(-9223372036832400000)},
+        {6, INT64_MAX, INT64_MIN},
+        {9, INT64_MAX, INT64_MIN},
+    };
+    int64_t count = 0;
+
+    if (!c->self->is_postgres || !node_integer(c->node, &count)) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(infinities); i++) {
+        if (infinities[i].digits == digits &&
+            (count == infinities[i].future || count == infinities[i].past)) {
+            buf_add_text(c->out, count == infinities[i].future ? "infinity" : "-infinity");
+            return true;
+        }
+    }
+    return false;
+}
+
 bool convert_date(const struct conversion *c)
 {
     int64_t days = 0;
 
-    return (node_integer(c->node, &days) && spell_date(c->out, days)) || refuse_malformed(c);
+    return convert_infinity(c, IN_DAYS) ||
+           (node_integer(c->node, &days) && spell_date(c->out, days)) || refuse_malformed(c);
 }
 
 static bool convert_timestamp(const struct conversion *c)
 {
+    int digits = c->field->type.digits;
     int64_t count = 0;
 
     if (!node_integer(c->node, &count)) {
         return refuse_malformed(c);
     }
-    if (count == INFINITE_FUTURE || count == INFINITE_PAST) {
-        buf_add_text(c->out, count > 0 ? "infinity" : "-infinity");
-        return true;
+    /* SQL Server counts in steps of 100 ns. No overflow from its years 1 to 9999 lands on one. */
+    if (c->self->is_sql_server && digits == 9 && count % 100 != 0) {
+        return conversion_refuse(
+            c, "the time lies outside the years 1677 to 2262, and has overflowed in the connector",
+            "Set time.precision.mode=isostring or microseconds.");
     }
-    return spell_timestamp(c->out, count, c->field->type.digits) || refuse_malformed(c);
+    return convert_infinity(c, digits) || spell_timestamp(c->out, count, digits) ||
+           refuse_malformed(c);
 }
 
 static bool convert_duration(const struct conversion *c)
@@ -147,7 +189,8 @@ static bool convert_duration(const struct conversion *c)
     size_t start = c->out->length;
     int64_t count = 0;
 
-    if (!node_integer(c->node, &count)) {
+    /* Java stops at these two when an interval is too long. */
+    if (!node_integer(c->node, &count) || count == INT64_MAX || count == INT64_MIN) {
         return refuse_malformed(c);
     }
     spell_duration(c->out, count, c->field->type.digits);

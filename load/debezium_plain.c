@@ -4,6 +4,8 @@
  * The target's column says what such a value means only where every setting of every connector
  * would give the same answer.
  */
+#include <stdlib.h>
+
 #include "load/debezium.h"
 #include "load/spell.h"
 
@@ -93,6 +95,9 @@ static bool guess_day(const struct conversion *c)
 {
     int64_t days = 0;
 
+    if (c->field->column->class == CLASS_DATE && convert_infinity(c, IN_DAYS)) {
+        return true;
+    }
     if (c->field->column->class == CLASS_DATE && !c->self->is_oracle &&
         node_integer(c->node, &days) && days >= FIRST_USUAL_DAY && days <= LAST_USUAL_DAY) {
         return convert_date(c);
@@ -113,20 +118,16 @@ static bool is_temporal(const struct load_column *column)
     return column->class >= CLASS_DATE && column->class <= CLASS_INTERVAL;
 }
 
-static bool convert_hstore(const struct conversion *c)
+static bool add_pairs(const struct conversion *c, const struct node *map)
 {
     struct slice text;
 
-    if (c->node->kind != NODE_OBJECT) {
-        return conversion_refuse(c, "an hstore comes as JSON in a string",
-                                 "Set hstore.handling.mode=map.");
-    }
-    FOR_EACH_MEMBER (name, c->node) {
+    FOR_EACH_MEMBER (name, map) {
         for (const struct node *part = name; part <= name + 1; part++) {
             if (!json_string(c->self->in, part, &text, c->err)) {
                 return false;
             }
-            buf_add_text(c->out, part > name ? "=>" : name > c->node + 1 ? ", " : "");
+            buf_add_text(c->out, part > name ? "=>" : name > map + 1 ? ", " : "");
             if (part->kind == NODE_NULL) {
                 buf_add_text(c->out, "NULL");
             } else {
@@ -134,6 +135,45 @@ static bool convert_hstore(const struct conversion *c)
             }
         }
     }
+    return true;
+}
+
+/* By hstore.handling.mode, the map is an object or JSON in a string. */
+static bool convert_hstore(const struct conversion *c)
+{
+    struct buf text = {0};
+    struct json_tree tree = {0};
+    const struct node *map = debezium_open_string(c->node, &text, &tree);
+    bool ok = node_is(map, NODE_OBJECT)
+                  ? add_pairs(c, map)
+                  : conversion_refuse(c, "the value is no map",
+                                      "Give the target's column the source's type.");
+
+    if (!ok) {
+        c->self->in->place = c->node->text.data;
+    }
+    json_tree_free(&tree);
+    buf_free(&text);
+    return ok;
+}
+
+/* Java signs a year of more than four digits, and counts 1 BC as the year 0. */
+static bool add_far_year(const struct conversion *c)
+{
+    const char *text = c->text.data;
+    char *end = NULL;
+
+    if (c->text.length < strlen("0000-01-01") ||
+        (*text != '+' && *text != '-' && strncmp(text, "0000-", strlen("0000-")) != 0)) {
+        return false;
+    }
+    long year = strtol(text, &end, 10);
+
+    if (end - text < 4 || end - text > 8 || *end != '-') {
+        return false;
+    }
+    buf_printf(c->out, "%04ld%.*s%s", year > 0 ? year : 1 - year,
+               (int)(text + c->text.length - end), end, year > 0 ? "" : " BC");
     return true;
 }
 
@@ -152,7 +192,8 @@ bool convert_itself(const struct conversion *c)
         return conversion_refuse(c, "the value is a plain number, and no date or time",
                                  "Give the target's column a numeric type.");
     }
-    if (is_numeric(column) && add_unusual_number(c)) {
+    if ((is_numeric(column) && add_unusual_number(c)) ||
+        ((column->class == CLASS_DATE || column->class == CLASS_TIMESTAMP) && add_far_year(c))) {
         return true;
     }
     if (!json_plain(c->self->in, c->node, column, &value, c->err)) {

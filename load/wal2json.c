@@ -311,6 +311,8 @@ static bool read_changes(struct json_input *in, struct error *err)
         return expect(in, "]", &next, err);
     }
     while (next != ']') {
+        arena_reset(&in->values);
+
         const struct node *change =
             json_skip(in, JSON_BLANKS, &next, err) ? json_read(in, err) : NULL;
 

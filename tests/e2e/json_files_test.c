@@ -27,9 +27,13 @@ static void file_loads(void)
 
 #define SOURCE(table) "\"source\":{\"connector\":\"mysql\",\"db\":\"shop\",\"table\":\"" table "\"}"
 #define INSERT(row) "{\"op\":\"c\"," SOURCE("t") ",\"after\":{" row "}}\n"
-#define TYPED(type, name, value)                                                              \
+#define FROM(connector, db, row)                                                              \
+    "{\"op\":\"c\",\"source\":{\"connector\":\"" connector "\",\"db\":\"" db "\",\"schema\":" \
+    "\"dbo\",\"table\":\"t\"},\"after\":{" row "}}\n"
+#define TYPED_FROM(connector, type, name, value)                                              \
     "{\"schema\":{\"fields\":[{\"field\":\"after\",\"fields\":[{\"field\":\"" name "\"," type \
-    "}]}]},\"payload\":" INSERT("\"" name "\":" value) "}"
+    "}]}]},\"payload\":" FROM(connector, "shop", "\"" name "\":" value) "}"
+#define TYPED(type, name, value) TYPED_FROM("mysql", type, name, value)
 #define LOGICAL(name) "\"type\":\"int64\",\"name\":\"io.debezium.time." name "\""
 
 static const struct {
@@ -62,6 +66,12 @@ static const struct {
     {"debezium", TYPED(LOGICAL("NanoTimestamp"), "at", "100"), "--round"},
     {"debezium", TYPED(LOGICAL("PicoTimestamp"), "at", "100"), "does not know"},
     {"debezium", TYPED(LOGICAL("Date"), "day", "-2147472692"), "out of range"},
+    {"debezium --round",
+     TYPED_FROM("sqlserver", LOGICAL("NanoTimestamp"), "at", "-4852116231933722724"), "overflowed"},
+    {"debezium", TYPED(LOGICAL("MicroDuration"), "span", "9223372036854775807"), "out of range"},
+    {"debezium", TYPED("\"type\":\"bytes\"", "words", "\"YQ==\""), "takes none"},
+    {"debezium", FROM("sqlserver", "east", "") FROM("sqlserver", "west", ""), "two databases"},
+    {"debezium --placeholder hex:00", "", "no hexadecimal"},
     {"debezium", "{\"op\":\"u\"," SOURCE("t") ",\"after\":{\"id\":1}}", "which row"},
     {"debezium", "{\"op\":\"c\"," SOURCE("other") ",\"after\":{}}", "no table public.other"},
     {"debezium", INSERT("") "{\"op\":\"t\",\"source\":{\"db\":\"x\",\"table\":\"T\"}}", "both"},
@@ -82,7 +92,7 @@ static void doubtful_input_is_refused(void)
 {
     struct replica *replica =
         loading_create("CREATE TABLE t (id int, name varchar(4), price numeric(6, 2), day date,"
-                       " at timestamp, raw bytea, ratio real)",
+                       " at timestamp, raw bytea, ratio real, span interval, words tsvector)",
                        "");
 
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
@@ -96,6 +106,44 @@ static void doubtful_input_is_refused(void)
     replica_do(replica, "run --once");
     ASSERT_TEXT(db_text(replica->target, "SELECT price, raw, at FROM t"),
                 "1234.00|\\xabcd|2024-01-01 00:00:00.000002");
+}
+
+#define POSTGRES(type, name, value) TYPED_FROM("postgresql", LOGICAL(type), name, value)
+
+static void rare_values_keep_their_meaning(void)
+{
+    static const char *const cases[][2] = {
+        {POSTGRES("MicroTimestamp", "at", "9223372036854775807"), "infinity"},
+        {POSTGRES("MicroTimestamp", "at", "-9223372036854775808"), "-infinity"},
+        {POSTGRES("MicroTimestamp", "at", "9223372036825200"), "2262-04-11 23:47:16.8252"},
+        {POSTGRES("Timestamp", "at", "9223372036825200"), "infinity"},
+        {POSTGRES("Date", "day", "-2147472692"), "infinity"},
+        {FROM("postgresql", "shop", "\"day\":-625821272"), "-infinity"},
+        {INSERT("\"zoned\":\"-0043-03-15T12:00:00.5Z\""), "0044-03-15 12:00:00.5+00 BC"},
+        {INSERT("\"zoned\":\"+10000-01-01T00:00:00Z\""), "10000-01-01 00:00:00+00"},
+        {INSERT("\"day\":\"0000-02-29Z\""), "0001-02-29 BC"},
+        {INSERT("\"day\":\"2005-05-12Z\""), "2005-05-12"},
+        {INSERT("\"pairs\":\"{\\\"a\\\":\\\"\\\\\\\"\\\",\\\"b\\\":null}\""),
+         "\"a\"=>\"\\\"\", \"b\"=>NULL"},
+        /* The END has to wait for the source's next transaction. */
+        {"{\"status\":\"BEGIN\",\"id\":\"1\"}\n" FROM("sqlserver", "shop", "\"day\":1"),
+         "1970-01-02"},
+    };
+    struct replica *replica = loading_create(
+        "CREATE EXTENSION hstore;"
+        "CREATE TABLE t (n serial, day date, at timestamp, zoned timestamptz, pairs hstore)",
+        "");
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        loading_do(replica, "debezium", cases[i][0]);
+    }
+    replica_do(replica, "run --once");
+    db_run(replica->target, "SET timezone = 'UTC'");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ASSERT_TEXT(db_text(replica->target,
+                            "SELECT concat(day, at, zoned, pairs) FROM t WHERE n = %zu", i + 1),
+                    cases[i][1]);
+    }
 }
 
 #define PERSON(id, country) \
@@ -134,4 +182,4 @@ static void import_definition_applies(void)
 }
 
 TEST_SUITE(TEST_EACH_FILE(file_loads, "tests/files/*.json"), TEST(doubtful_input_is_refused),
-           TEST(import_definition_applies))
+           TEST(rare_values_keep_their_meaning), TEST(import_definition_applies))
