@@ -93,3 +93,47 @@ bool patterns_parse(const char *text, struct arena *arena, struct patterns *patt
     } while (*parser.next++ == ',');
     return true;
 }
+
+static const char *after_character(const char *text)
+{
+    do {
+        text++;
+    } while ((*text & 0xC0) == 0x80);
+    return text;
+}
+
+/* After a mismatch only the last % has to take more. */
+static bool is_like(const char *text, const char *like)
+{
+    const char *retry_like = NULL;
+    const char *retry_text = NULL;
+
+    while (*text != '\0') {
+        if (*like == '%') {
+            retry_like = ++like;
+            retry_text = text;
+        } else if (*like == '_') {
+            like++;
+            text = after_character(text);
+        } else if (like[*like == '\\'] == *text) {
+            like += 1 + (*like == '\\');
+            text++;
+        } else if (retry_like != NULL) {
+            like = retry_like;
+            text = retry_text = after_character(retry_text);
+        } else {
+            return false;
+        }
+    }
+    return like[strspn(like, "%")] == '\0';
+}
+
+bool patterns_match(const struct patterns *patterns, const char *schema, const char *name)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (is_like(schema, patterns->items[i].schema) && is_like(name, patterns->items[i].name)) {
+            return true;
+        }
+    }
+    return false;
+}

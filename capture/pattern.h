@@ -25,4 +25,7 @@ struct patterns {
 bool patterns_parse(const char *text, struct arena *arena, struct patterns *patterns,
                     struct error *err);
 
+/* Whether any of them matches a name in UTF-8. */
+bool patterns_match(const struct patterns *patterns, const char *schema, const char *name);
+
 #endif

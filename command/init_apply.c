@@ -13,6 +13,7 @@
 #include "command/teardown.h"
 #include "common/file.h"
 #include "common/workdir.h"
+#include "load/load.h"
 #include "queue/source.h"
 
 static bool note_database(struct init *init, struct error *err)
@@ -90,9 +91,15 @@ static bool create_queue(struct init *init, source_pos position, const struct ta
     struct queue_options options = queue_options_of(init->source);
 
     init->queue_touched = true;
-    return teardown_queue(init->source, err) &&
-           queue_create(&options, position, init->audit.cluster.timeline, tables, err) &&
-           (init->source->kind != SOURCE_FILE || loads_create(&options, err));
+    if (!teardown_queue(init->source, err) ||
+        !queue_create(&options, position, init->audit.cluster.timeline, tables, err)) {
+        return false;
+    }
+    if (init->source->kind != SOURCE_FILE) {
+        return true;
+    }
+    load_prepare(init->source);
+    return loads_create(&options, err);
 }
 
 static bool commit_files(struct init *init, struct error *err)

@@ -46,6 +46,10 @@ struct load {
 
     struct pg *target; /* NULL until it is needed, and while a pipe is dry */
     bool creating;     /* the target has a transaction open, with new tables in it */
+    bool has_dialed;   /* since target_close */
+    bool away;         /* it could not be reached, so "copy" answers for it */
+    struct error absence;
+    const struct catalog_copy *copy;
 
     const struct import_def *def;
     struct patterns included;
@@ -148,6 +152,8 @@ bool columns_bind(struct load *load, struct table *table, struct error *err);
 
 /* tables.c */
 
+const char *tables_lower_case(struct arena *arena, const char *name); /* of ASCII alone */
+
 /* Reads the destinations from the target's catalog. */
 bool tables_describe(struct load *load, struct table *table, struct error *err);
 
@@ -168,15 +174,15 @@ bool shape_use(struct load *load, struct table *table, const uint8_t *marks, boo
 
 /* target.c: all that talks to the target. Names are those of the catalog, in the load's arena. */
 
-/* Each leaves NULL if there is none. Case is ignored, but the exact spelling is preferred. */
+/*
+ * Each leaves NULL if there is none. Case is ignored, but the exact spelling is preferred. While
+ * the target is away they answer from the copy of its catalog.
+ */
 bool target_find_schema(struct load *load, const char *name, const char **found, struct error *err);
 bool target_find_table(struct load *load, struct table_name name, const char **found,
                        struct error *err);
 bool target_describe(struct load *load, struct table_name name, const struct catalog_table **found,
                      struct error *err);
-
-bool target_matches(struct load *load, struct table_name name, const struct patterns *patterns,
-                    bool *matches, struct error *err);
 
 /* The table is there for others only after target_commit. */
 bool target_create(struct load *load, struct table_name name, const struct table_def *layout,

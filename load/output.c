@@ -69,13 +69,15 @@ static bool await_room(struct load *load, struct error *err)
 
     for (int tick = 0; queue_writer_full(writer); tick++) {
         bool moves = load->request->import_moves(source);
+        bool known = target_progress(load, &imported, err);
 
-        if (!target_progress(load, &imported, err) ||
-            !queue_writer_release(writer, imported.block, err)) {
-            return false;
+        if (known ? !queue_writer_release(writer, imported.block, err)
+                  : load->input.is_file || err->kind != ERROR_RETRY || err->needs_mending) {
+            return error_context(err, "the queue of source \"%s\" is full", source->name);
         }
         /* Once all is imported, only the open transaction fills the queue, and it has to go on. */
-        if (!queue_writer_full(writer) || imported.done >= queue_writer_extent(writer)->last) {
+        if (!queue_writer_full(writer) ||
+            (known && imported.done >= queue_writer_extent(writer)->last)) {
             break;
         }
         if (load->input.is_file && !moves) {

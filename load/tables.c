@@ -60,9 +60,9 @@ static bool resolve(struct load *load, struct table_name given, bool may_create,
     return true;
 }
 
-static const char *lower_case(struct load *load, const char *text)
+const char *tables_lower_case(struct arena *arena, const char *name)
 {
-    char *copy = arena_text(&load->arena, text);
+    char *copy = arena_text(arena, name);
 
     for (char *at = copy; *at != '\0'; at++) {
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
@@ -72,34 +72,21 @@ static const char *lower_case(struct load *load, const char *text)
 
 /* A pattern may name the table as the input does, in any case, or as the queue does. */
 static bool matches(struct load *load, const struct table *table, struct table_name given,
-                    const struct patterns *patterns, bool *found, struct error *err)
+                    const struct patterns *patterns)
 {
-    struct table_name names[] = {
-        table->name, given, {lower_case(load, given.schema), lower_case(load, given.name)}};
-
-    *found = false;
-    for (size_t i = 0; !*found && i < COUNT_OF(names); i++) {
-        if (!target_matches(load, names[i], patterns, found, err)) {
-            return false;
-        }
-    }
-    return true;
+    return patterns_match(patterns, table->name.schema, table->name.name) ||
+           patterns_match(patterns, given.schema, given.name) ||
+           patterns_match(patterns, tables_lower_case(&load->arena, given.schema),
+                          tables_lower_case(&load->arena, given.name));
 }
 
-static bool choose(struct load *load, struct table *table, struct table_name given,
-                   struct error *err)
+static bool is_ignored(struct load *load, const struct table *table, struct table_name given)
 {
     struct table_def source = {.name = table->name, .root = table->name};
-    bool included = false;
-    bool excluded = false;
 
-    if (!matches(load, table, given, &load->included, &included, err) ||
-        !matches(load, table, given, &load->excluded, &excluded, err)) {
-        return false;
-    }
-    table->public.ignored = excluded || (load->included.count > 0 && !included) ||
-                            import_def_treatment(load->def, &source) == TREATMENT_IGNORED;
-    return true;
+    return matches(load, table, given, &load->excluded) ||
+           (load->included.count > 0 && !matches(load, table, given, &load->included)) ||
+           import_def_treatment(load->def, &source) == TREATMENT_IGNORED;
 }
 
 static bool check_name(struct load *load, struct table *table, struct error *err)
@@ -207,10 +194,10 @@ static bool create_if_missing(struct load *load, const struct table *table,
 static bool admit(struct load *load, struct table *table, struct table_name given,
                   const struct table_def *layout, struct error *err)
 {
-    if (!resolve(load, given, layout != NULL, &table->name, err) ||
-        !choose(load, table, given, err)) {
+    if (!resolve(load, given, layout != NULL, &table->name, err)) {
         return false;
     }
+    table->public.ignored = is_ignored(load, table, given);
     table->input_display = display(load, given);
     table->public.display = display(load, table->name);
     if (table->public.ignored) {

@@ -1,19 +1,51 @@
 /* All that a load asks of the target, or does to it. */
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "common/sql.h"
+#include "load/catalog_copy.h"
 #include "load/loader.h"
 #include "plan/ledger.h"
 
-static struct pg *target(struct load *load, struct error *err)
+/* A target that refuses the login is not away, and waiting will not mend it. */
+static void connect_or_use_copy(struct load *load)
 {
     struct pg_options options = config_endpoint_options(load_source(load), 0);
+    struct error *absence = &load->absence;
 
-    if (load->target == NULL) {
-        load->target = pg_connect(&options, err);
+    load->target = pg_connect(&options, absence);
+    if (load->target != NULL) {
+        catalog_copy_refresh(load_source(load), load->target);
+        load->copy = NULL;
+        return;
     }
-    if (load->target == NULL && err->hint[0] == '\0') {
-        error_hint(err, "A load needs the target's catalog. Repeat it once the target is back.");
+    if (absence->kind != ERROR_RETRY || absence->needs_mending) {
+        return;
+    }
+    error_hint(absence, "This load needs more than is known of the target's catalog. Repeat it "
+                        "once the target is back.");
+    if (load->copy == NULL) {
+        load->copy = catalog_copy_read(load_source(load), &load->arena);
+        if (load->copy != NULL) {
+            (void)fputs("The target is away: using its catalog as it was last seen.\n", stderr);
+        }
+    }
+    load->away = load->copy != NULL;
+}
+
+static bool is_away(struct load *load)
+{
+    if (!load->has_dialed) {
+        load->has_dialed = true;
+        connect_or_use_copy(load);
+    }
+    return load->away;
+}
+
+static struct pg *target(struct load *load, struct error *err)
+{
+    if (is_away(load) || load->target == NULL) {
+        *err = load->absence;
     }
     return load->target;
 }
@@ -22,6 +54,16 @@ void target_close(struct load *load)
 {
     pg_close(load->target);
     load->target = NULL;
+    load->has_dialed = load->away = false;
+}
+
+void load_prepare(const struct source_config *source)
+{
+    struct load load = {.request = &(struct load_request){.source = source}};
+
+    connect_or_use_copy(&load);
+    target_close(&load);
+    arena_free(&load.arena);
 }
 
 static bool find(struct load *load, const char *sql, struct pg_params params, const char **found,
@@ -44,8 +86,23 @@ static bool find(struct load *load, const char *sql, struct pg_params params, co
     " WHERE count = 1 OR name IN ($1::text, lower($1::text)) ORDER BY name = $1::text DESC" \
     " LIMIT 1"
 
+/* Only the target knows the other cases of a letter beyond ASCII. */
+static bool find_in_copy(struct load *load, struct table_name name, const char **found)
+{
+    const char *at = name.name;
+
+    while (*at != '\0' && isascii(*at)) {
+        at++;
+    }
+    *found = catalog_copy_find(load->copy, name, &load->arena);
+    return *found != NULL || *at == '\0';
+}
+
 bool target_find_schema(struct load *load, const char *name, const char **found, struct error *err)
 {
+    if (is_away(load) && find_in_copy(load, (struct table_name){"", name}, found)) {
+        return true;
+    }
     return find(load, BEST_SPELLING_SQL("SELECT nspname::text FROM pg_namespace"), PG_PARAMS(name),
                 found, err);
 }
@@ -57,24 +114,8 @@ bool target_find_table(struct load *load, struct table_name name, const char **f
         "SELECT relname::text FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace"
         " WHERE nspname = $2 AND relkind IN ('r', 'p', 'v', 'm', 'f')");
 
-    return find(load, sql, PG_PARAMS(name.name, name.schema), found, err);
-}
-
-bool target_matches(struct load *load, struct table_name name, const struct patterns *patterns,
-                    bool *matches, struct error *err)
-{
-    const char *found = NULL;
-
-    for (size_t i = 0; found == NULL && i < patterns->count; i++) {
-        const struct pattern *pattern = &patterns->items[i];
-
-        if (!find(load, "SELECT '' WHERE $1::text LIKE $2 AND $3::text LIKE $4",
-                  PG_PARAMS(name.schema, pattern->schema, name.name, pattern->name), &found, err)) {
-            return false;
-        }
-    }
-    *matches = found != NULL;
-    return true;
+    return (is_away(load) && find_in_copy(load, name, found)) ||
+           find(load, sql, PG_PARAMS(name.name, name.schema), found, err);
 }
 
 bool target_describe(struct load *load, struct table_name name, const struct catalog_table **found,
@@ -84,6 +125,10 @@ bool target_describe(struct load *load, struct table_name name, const struct cat
     struct catalog catalog = {0};
     struct buf bytes = {0};
 
+    *found = is_away(load) ? catalog_table(&load->copy->catalog, name) : NULL;
+    if (*found != NULL) {
+        return true;
+    }
     catalog_request_add(&request, name);
 
     bool ok = target(load, err) != NULL && catalog_read(load->target, &request, &bytes, err);

@@ -27,6 +27,7 @@
 #include "queue/queue.h"
 
 #define QUEUE_LOADS_NAME "loads"
+#define QUEUE_CATALOG_NAME "catalog" /* see load/catalog_copy.h */
 
 struct loaded_file {
     uint64_t size;

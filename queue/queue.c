@@ -36,10 +36,9 @@ bool queue_create(const struct queue_options *options, source_pos position, uint
 bool queue_destroy(const struct queue_options *options, struct error *err)
 {
     static const char *const others[] = {
-        QUEUE_STATUS_NAME,
-        QUEUE_STATUS_NAME FILE_DRAFT_SUFFIX,
-        QUEUE_DRAFT_NAME,
-        QUEUE_LOADS_NAME,
+        QUEUE_STATUS_NAME,  QUEUE_STATUS_NAME FILE_DRAFT_SUFFIX,
+        QUEUE_DRAFT_NAME,   QUEUE_LOADS_NAME,
+        QUEUE_CATALOG_NAME, QUEUE_CATALOG_NAME FILE_DRAFT_SUFFIX,
     };
     struct queue_files files = {0};
     bool ok = queue_files_list(options, &files, err) &&

@@ -173,6 +173,47 @@ static void pipe_is_queued_as_it_comes(void)
     ASSERT_TEXT(db_text(replica->target, COUNTS), "5002|5001");
 }
 
+#define ROW_OF(table, column)                                  \
+    "{\"action\":\"I\",\"schema\":\"shop\",\"table\":\"" table \
+    "\",\"columns\":[{\"name\":\"" column "\",\"value\":0}]}\n"
+
+static void target_may_be_away(void)
+{
+    struct replica *replica = loading_create(TABLE, SMALL_QUEUE " --exclude 'tmp*'");
+    const char *path = fixture_printf("%s/pipe", scratch_directory());
+
+    cluster_stop(replica->target->cluster);
+    loading_do(replica, "wal2json", ROW_OF("T", "ID") ROW_OF("TMP_1", "x"));
+    ASSERT_CONTAINS(replica->errors, "is away");
+    ASSERT_INT(loading_try(replica, "wal2json", ROW_OF("t", "id") ROW_OF("later", "id")), 1);
+    ASSERT_CONTAINS(replica->errors, "once the target is back");
+
+    /* Any load brings the copy of the catalog up to date. */
+    cluster_start(replica->target->cluster);
+    db_run(replica->target, "ALTER TABLE t ADD extra int; CREATE TABLE \"Later\" (id int)");
+    loading_do(replica, "wal2json", inserts(1, 1));
+    cluster_stop(replica->target->cluster);
+    loading_do(replica, "wal2json", ROW_OF("t", "extra") ROW_OF("LATER", "id"));
+
+    /* A pipe that fills the queue waits for the target. */
+    REQUIRE(mkfifo(path, 0600) == 0);
+
+    struct program *load =
+        replica_spawn(replica, fixture_printf("load --format wal2json %s", path));
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    REQUIRE(fcntl(fd, F_SETPIPE_SZ, 1024 * 1024) > 0);
+    send_text(fd, inserts(2, 3000));
+    WAIT_UNTIL(queue_files(replica) >= 2);
+    cluster_start(replica->target->cluster);
+    replica_do(replica, "start");
+    (void)close(fd);
+    (void)program_succeed(load);
+    replica_do(replica, "wait");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "3002|3001");
+    ASSERT_TEXT(db_text(replica->target, "TABLE \"Later\""), "0");
+}
+
 static void failed_change_can_be_skipped(void)
 {
     struct replica *replica = loading_create(TABLE "; ALTER TABLE t ADD CHECK (id <> 2)", "");
@@ -192,4 +233,4 @@ static void failed_change_can_be_skipped(void)
 
 TEST_SUITE(TEST(life_cycle), TEST(never_twice), TEST(larger_than_the_queue_and_killed),
            TEST(full_queue_refuses_a_file), TEST(pipe_is_queued_as_it_comes),
-           TEST(failed_change_can_be_skipped))
+           TEST(target_may_be_away), TEST(failed_change_can_be_skipped))

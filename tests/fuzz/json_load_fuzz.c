@@ -94,14 +94,6 @@ bool target_find_table(struct load *load, struct table_name name, const char **f
     return target_find_schema(load, name.name, found, err);
 }
 
-bool target_matches(struct load *load, struct table_name name, const struct patterns *patterns,
-                    bool *matches, struct error *err)
-{
-    (void)load, (void)name, (void)patterns, (void)err;
-    *matches = false;
-    return true;
-}
-
 bool target_create(struct load *load, struct table_name name, const struct table_def *layout,
                    struct error *err)
 {

@@ -48,5 +48,26 @@ static void malformed_lists_are_refused(void)
     }
 }
 
-TEST_SUITE(TEST(names_are_written_as_in_sql), TEST(only_unquoted_wildcards_are_wild),
-           TEST(malformed_lists_are_refused))
+static bool matches(const char *text, const char *schema, const char *name)
+{
+    struct patterns patterns;
+    struct error err;
+
+    REQUIRE(patterns_parse(text, fixture_arena(), &patterns, &err));
+    return patterns_match(&patterns, schema, name);
+}
+
+static void names_are_matched(void)
+{
+    CU_ASSERT(matches("x, s*.*ab", "sales", "aabab"));
+    CU_ASSERT(matches("caf?*", "", "café"));
+    CU_ASSERT(matches("a_%\\", "s", "a_%\\"));
+    CU_ASSERT(!matches("caf??", "s", "café"));
+    CU_ASSERT(!matches("a_b", "s", "axb"));
+    CU_ASSERT(!matches("*ab", "s", "aba"));
+    CU_ASSERT(!matches("s.t", "x", "t"));
+    CU_ASSERT(!matches("", "s", "t"));
+}
+
+TEST_SUITE(TEST(names_are_matched), TEST(names_are_written_as_in_sql),
+           TEST(only_unquoted_wildcards_are_wild), TEST(malformed_lists_are_refused))
