@@ -27,8 +27,8 @@ enum {
     }
 
 /* Without the option, the file is where init wrote it, or was copied to the directory itself. */
-static bool find_credentials(const struct invocation *call, struct arena *arena, const char **path,
-                             struct error *err)
+static const char *find_credentials(const struct invocation *call, struct arena *arena,
+                                    struct error *err)
 {
     const char *name = call->source != NULL ? call->source : "*";
     struct buf directory = {0};
@@ -42,21 +42,20 @@ static bool find_credentials(const struct invocation *call, struct arena *arena,
                GLOB_BRACE, NULL, &found);
 
     size_t count = found.gl_pathc;
+    const char *path = count == 1 ? arena_text(arena, found.gl_pathv[0]) : NULL;
 
-    *path = count == 1 ? arena_text(arena, found.gl_pathv[0]) : NULL;
     globfree(&found);
     buf_free(&directory);
     if (count > 1) {
         error_set(err, ERROR_USAGE, "there are %zu credentials files in \"%s\"", count,
                   call->directory);
-        return error_hint(err, "Choose one with -s NAME or --credentials FILE.");
-    }
-    if (count == 0) {
+        error_hint(err, "Choose one with -s NAME or --credentials FILE.");
+    } else if (count == 0) {
         error_set(err, ERROR_USAGE, "there is no file %s" CREDENTIALS_SUFFIX " in \"%s\"", name,
                   call->directory);
-        return error_hint(err, CREDENTIALS_HINT " On the server's machine, -D DIR will do.");
+        error_hint(err, CREDENTIALS_HINT " On the server's machine, -D DIR will do.");
     }
-    return true;
+    return path;
 }
 
 static bool read_credentials(const struct invocation *call, const char *path,
@@ -92,8 +91,9 @@ static bool read_destination(const struct invocation *call, struct destination *
         error_set(err, ERROR_USAGE, "%s needs --to HOST:PORT", call->command->name);
         return error_hint(err, "For example: --to replica.example.com:7432, or --to [::1]:7432");
     }
-    bool loaded = (path != NULL || find_credentials(call, &arena, &path, err)) &&
-                  read_credentials(call, path, &destination->credentials, err);
+    path = path != NULL ? path : find_credentials(call, &arena, err);
+
+    bool loaded = path != NULL && read_credentials(call, path, &destination->credentials, err);
 
     arena_free(&arena);
     return loaded;
