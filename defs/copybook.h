@@ -84,6 +84,8 @@ struct cobol_item {
     bool sign_separate;
     bool blank_when_zero;
 
+    bool maybe_dbcs; /* PIC N without a usage, whose meaning a compiler's option decides */
+
     size_t occurs;                    /* the greatest count; 0 without OCCURS */
     const struct cobol_item *counter; /* from DEPENDING ON */
     bool is_counter;

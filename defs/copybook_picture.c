@@ -143,6 +143,7 @@ static const char *shape_text(struct cobol_item *item, const struct picture *pic
     item->kind = usage->kind;
     if (item->kind == COBOL_GROUP && picture->wide > 0) {
         item->kind = picture->has_g ? COBOL_DBCS : COBOL_NATIONAL;
+        item->maybe_dbcs = !picture->has_g;
     } else if (item->kind == COBOL_GROUP) {
         item->kind = COBOL_TEXT;
     }

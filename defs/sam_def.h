@@ -20,7 +20,7 @@ enum sam_recfm {
     RECFM_SPANNED,
 };
 
-/* In these four, 0 leaves the choice to the file or its layout. */
+/* In these five, 0 leaves the choice to the file or its layout. */
 enum sam_block_words {
     BLOCK_WORDS_AUTO,
     BLOCK_WORDS_PRESENT,
@@ -37,6 +37,12 @@ enum sam_floats {
     FLOATS_AUTO,
     FLOATS_HEX,
     FLOATS_IEEE,
+};
+
+enum sam_nsymbol {
+    NSYMBOL_AUTO,
+    NSYMBOL_NATIONAL,
+    NSYMBOL_DBCS,
 };
 
 enum sam_depending {
@@ -89,6 +95,7 @@ struct sam_file_def {
     enum sam_floats floats;
     enum sam_order native_order;
     enum cobol_binary_sizes binary_sizes;
+    enum sam_nsymbol nsymbol;
     enum sam_depending depending;
     const char *operation;
     const char *operation_values[OPERATION_COUNT];

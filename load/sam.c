@@ -290,6 +290,18 @@ static void report(struct reader *reader)
     }
 }
 
+/* Hints name the sections of a definition, which someone who gave only options has yet to meet. */
+static void explain_sections(struct reader *reader, struct error *err)
+{
+    if (load_option(reader->load, "layout") != NULL &&
+        load_option(reader->load, "definition") == NULL && strstr(err->hint, " under [") != NULL) {
+        error_hint(err,
+                   "%s Such settings go in a file, as \"name = value\" below the [heading]. Add "
+                   "--definition FILE to the command.",
+                   arena_text(&reader->arena, err->hint));
+    }
+}
+
 static bool read_sam(struct load *load, struct error *err)
 {
     struct reader reader = {.load = load};
@@ -314,6 +326,9 @@ static bool read_sam(struct load *load, struct error *err)
         sam_decoder_free(&reader.decoder);
         buf_free(&reader.records.joined);
         sam_plan_free(reader.plan);
+    }
+    if (!done) {
+        explain_sections(&reader, err);
     }
     arena_free(&reader.arena);
     return done;

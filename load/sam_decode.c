@@ -12,6 +12,9 @@ enum {
     MAX_INDEX_LENGTH = 8
 };
 
+#define SURPLUS_REMEDY \
+    "To pass over the rest of longer records, set lrecl under [file] to the greatest length."
+
 struct cursor {
     size_t shift; /* from an item's offset to where it lies; wraps around if it is negative */
     size_t ordinal;
@@ -139,6 +142,27 @@ static bool reject_length(struct sam_decoder *decoder, size_t expected, const ch
     return error_hint(decoder->err, "See that the copybook is right. %s", remedy);
 }
 
+/*
+ * Whether a variable record has data behind the end that its type and its counts give it. A program
+ * that writes all its records at full length leaves anything there, and others leave padding.
+ */
+static bool has_surplus(const struct sam_decoder *decoder, const struct sam_view *view)
+{
+    const struct sam_plan *plan = decoder->plan;
+    struct slice record = decoder->record;
+    size_t end = view->length - decoder->saved;
+
+    if (plan->def->file.lrecl != 0 || record.length == plan->record_length ||
+        record.length == view->length) {
+        return false;
+    }
+    while (end < record.length &&
+           (record.data[end] == '\0' || (uint8_t)record.data[end] == plan->codec.blank)) {
+        end++;
+    }
+    return end < record.length;
+}
+
 /* Of a delete only the key is read: programs leave the rest blank. */
 static bool read_view(struct sam_decoder *decoder, struct sam_view *view)
 {
@@ -162,8 +186,7 @@ static bool read_view(struct sam_decoder *decoder, struct sam_view *view)
         return true;
     }
     if (decoder->record.length > decoder->plan->record_length) {
-        return reject_length(decoder, decoder->plan->record_length,
-                             "To pass over the rest of longer records, set lrecl under [file].");
+        return reject_length(decoder, decoder->plan->record_length, SURPLUS_REMEDY);
     }
     if (!walk(decoder, view->root, &cursor)) {
         return false;
@@ -176,7 +199,8 @@ static bool read_view(struct sam_decoder *decoder, struct sam_view *view)
                              "Set depending under [file]: full if all occurrences take room, or "
                              "compact.");
     }
-    return true;
+    return !has_surplus(decoder, view) ||
+           reject_length(decoder, view->length - decoder->saved, SURPLUS_REMEDY);
 }
 
 static bool read_operation(struct sam_decoder *decoder)

@@ -4,7 +4,8 @@
 #include "load/sam_decode.h"
 
 enum {
-    SHOWN_BYTES = 32
+    SHOWN_BYTES = 32,
+    SHOWN_NAMES = 3,
 };
 
 #define SETTING(field) .setting = #field, .offset = offsetof(struct sam_validation, field)
@@ -20,9 +21,11 @@ static const struct finding_kind {
 } kinds[FINDING_COUNT] = {
     [FOUND_LOW_VALUE_PADDING] = {"low values at the end", "dropped", .action = ACTION_MEND},
     [FOUND_CONTROL_AS_SPACE] = {"control characters", "replaced by spaces", .action = ACTION_MEND},
-    [FOUND_BAD_CHARACTER] = {"bad characters", "replaced by ?", SETTING(bad_characters),
-                             .choices = "replace, null or discard, or control_characters to keep "
-                                        "or space"},
+    [FOUND_BAD_CHARACTER] =
+        {"bad characters", "replaced by ?", SETTING(bad_characters),
+         .choices =
+             "replace, null or discard. Also there, control_characters = space makes blanks of "
+             "control characters, and keep keeps all but NUL, which PostgreSQL cannot store"},
     [FOUND_OVER_CUTOFF] = {"too many bad characters", .action = ACTION_NULL},
     [FOUND_BLANKS] = {"only blanks", .action = ACTION_NULL},
     [FOUND_HIGH_VALUES] = {"high values", SETTING(high_values), .choices = "null or discard"},
@@ -104,7 +107,7 @@ static enum sam_finding read_value(struct sam_decoder *decoder, const struct sam
     decoder->scratch.length = 0;
 
     enum sam_finding finding = is_number ? sam_number(codec, item, bytes.data, out)
-                                         : sam_text(codec, item->kind, bytes, out);
+                                         : sam_text(codec, field->kind, bytes, out);
 
     if (field->date == NULL) {
         return finding <= FOUND_LOW_VALUE_PADDING && out->length == start && !field->is_key &&
@@ -139,14 +142,42 @@ static void add_stand_in(const struct sam_validation *validation, const struct s
     }
 }
 
+/* Bytes that are bad for one item are often good for another that redefines it. */
+static const char *what_to_check(struct sam_decoder *decoder, const struct cobol_item *item)
+{
+    const struct sam_view *view = decoder->view;
+    struct buf *text = &decoder->scratch;
+    const char *other = NULL;
+    size_t count = 0;
+
+    text->length = 0;
+    for (size_t i = 0; i < view->unread_count && count < SHOWN_NAMES; i++) {
+        if (view->unread[i]->name != NULL && cobol_within(item, view->unread[i]->overlay)) {
+            other = view->unread[i]->name;
+            buf_printf(text, "%s%s", count++ == 0 ? "These bytes are redefined by " : ", ", other);
+        }
+    }
+    if (other == NULL) {
+        return "See that the copybook, --recfm, --codepage and the record type are right.";
+    }
+    buf_printf(text,
+               ". If there are several types of record, write a [table NAME] section for each, "
+               "with lines such as \"when = FIELD = VALUE\", \"use = %s\" and \"key = FIELD\", and "
+               "leave out --table and --key.",
+               other);
+    return buf_text(text);
+}
+
 static bool reject_value(struct sam_decoder *decoder, const struct sam_field *field,
                          enum sam_finding finding, size_t offset, size_t size)
 {
     const struct finding_kind *kind = &kinds[finding];
     size_t passed = finding == FOUND_BAD_CHARACTER ? MIN(decoder->plan->codec.bad_at, size) : 0;
-    const char *check = "See that the copybook, the code page and the record type are right.";
 
     blame(decoder, field->item, offset + passed, size - passed, kind->what);
+
+    const char *check = what_to_check(decoder, field->item);
+
     if (field->is_key) {
         error_context(decoder->err, "bad key");
         return error_hint(decoder->err, "%s Or set bad_keys to discard under [validation].", check);
@@ -188,10 +219,11 @@ static bool find_text(struct sam_decoder *decoder, const struct cobol_item *leng
     size_t unit = length->next->kind == COBOL_TEXT ? 1 : 2;
     int64_t count;
 
-    if (*offset + length->size > decoder->record.length) {
+    if (*offset >= decoder->record.length) {
         return true;
     }
-    if (!sam_integer(&decoder->plan->codec, length, decoder->record.data + *offset, &count) ||
+    if (*offset + length->size > decoder->record.length ||
+        !sam_integer(&decoder->plan->codec, length, decoder->record.data + *offset, &count) ||
         count < 0 || (size_t)count * unit > length->next->size) {
         return sam_reject(decoder, length, *offset, "a length that its text cannot have",
                           "See that the copybook is right.");
@@ -217,7 +249,7 @@ bool sam_read_field(struct sam_decoder *decoder, struct sam_field *field, size_t
                            (present > 0 && (field->type == TYPE_AS_DECLARED || field->is_key)))) {
         return sam_reject(decoder, field->item, offset, "too few bytes before the record's end",
                           "See that the copybook and the record type are right. If records may "
-                          "lack their last fields, set short_records to on.");
+                          "lack their last fields, set short_records to on under [validation].");
     }
     span->at = (uint32_t)decoder->text.length;
     if (present > 0 || size == 0) {

@@ -68,7 +68,7 @@ static const char *field_type(struct arena *arena, const struct sam_field *field
     if (field->type == TYPE_BYTES) {
         return "bytea";
     }
-    return arena_printf(arena, "varchar(%zu)", item->kind == COBOL_NATIONAL ? size / 2 : size);
+    return arena_printf(arena, "varchar(%zu)", field->kind == COBOL_NATIONAL ? size / 2 : size);
 }
 
 static struct naming name_cell(struct arena *arena, struct sam_cell cell)

@@ -16,6 +16,7 @@ struct sam_field {
     const char *name;                /* that the definition gives it; or "" */
     enum sam_type type;              /* TYPE_AS_DECLARED only for a number */
     const struct cobol_item *length; /* of a Db2 VARCHAR, which is then "item"'s first member */
+    enum cobol_kind kind;            /* that its text is read as */
     const struct sam_date *date;
     bool is_key;
     size_t key_rank;

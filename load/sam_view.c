@@ -1,5 +1,6 @@
 /* Decides which items of a copybook one [table] reads, and which table and cell each goes to. */
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/param.h>
 
 #include "load/sam_plan.h"
@@ -103,6 +104,22 @@ static bool holds_counted(const struct copybook *book, const struct cobol_item *
     return false;
 }
 
+/* The double bytes of a mixed code page nearly always pass for UTF-16, so they are not tried. */
+static bool choose_kind(const struct sam_plan *plan, struct sam_field *field, struct error *err)
+{
+    const struct cobol_item *item = field->length != NULL ? field->length->next : field->item;
+    enum sam_nsymbol nsymbol = plan->def->file.nsymbol;
+
+    field->kind = item->maybe_dbcs && nsymbol == NSYMBOL_DBCS ? COBOL_DBCS : item->kind;
+    if (!item->maybe_dbcs || nsymbol != NSYMBOL_AUTO || field->type == TYPE_BYTES ||
+        !plan->codec.multibyte || strncasecmp(plan->codec.codepage, "utf", 3) == 0) {
+        return true;
+    }
+    error_set(err, ERROR_USAGE, "compilers differ on what the PIC N of %s holds", cobol_name(item));
+    return error_hint(err, "Set nsymbol under [file]: dbcs for the double bytes of the code page, "
+                           "or national for UTF-16.");
+}
+
 static bool shape_field(struct builder *builder, struct sam_field *field)
 {
     const struct sam_plan *plan = builder->plan;
@@ -118,6 +135,10 @@ static bool shape_field(struct builder *builder, struct sam_field *field)
                   item->name);
         return error_hint(err, "Remove its [field] section.");
     }
+    if (field->length != NULL && field->type == TYPE_JOINED) {
+        error_set(err, ERROR_USAGE, "%s cannot be joined, since it is a VARCHAR", item->name);
+        return error_hint(err, "Remove type from its [field] section.");
+    }
     if (def->date[0] != '\0') {
         struct sam_date *date = ARENA_NEW(plan->arena, struct sam_date, 1);
 
@@ -131,7 +152,8 @@ static bool shape_field(struct builder *builder, struct sam_field *field)
             return error_hint(err, "A date is text, or a whole number with no separators.");
         }
     }
-    return sam_check_order(plan, field->length != NULL ? field->length : item, err);
+    return choose_kind(plan, field, err) &&
+           sam_check_order(plan, field->length != NULL ? field->length : item, err);
 }
 
 static bool add_cell(struct builder *builder, struct sam_cell cell)
@@ -192,7 +214,7 @@ static bool choose(struct builder *builder, const struct cobol_item *item, bool 
     }
     if (!item->redefines) {
         error_set(builder->err, ERROR_USAGE, "the copybook describes several records");
-        return error_hint(builder->err, "Choose one in a definition, as in: use = %s",
+        return error_hint(builder->err, "Choose one under [table NAME], as in \"use = %s\".",
                           cobol_name(item->overlay));
     }
     *ARENA_PUSH(builder->plan->arena, view->unread, view->unread_count) = item;

@@ -70,6 +70,14 @@ static void bad_data_is_refused_or_set_aside(void)
                2);
     ASSERT_CONTAINS(replica->errors,
                     "record 2 (offset 4): field N has a bad digit or sign at byte 1: X'2D'");
+    ASSERT_CONTAINS(replica->errors, "Add --definition FILE");
+    ASSERT_INT(loading_try(replica,
+                           fixture_printf(
+                               "sam --layout %s --table t --codepage ascii",
+                               scratch_file("u.cpy", "01 R. 05 A PIC 9. 05 B REDEFINES A PIC X.")),
+                           "b"),
+               2);
+    ASSERT_CONTAINS(replica->errors, "\"use = B\"");
     ASSERT_TEXT(db_text(replica->target, "SELECT to_regclass('t') IS NULL"), "t");
 
     scratch_write(fixture_printf("%s/sources/main.sam", replica->directory),

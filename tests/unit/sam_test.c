@@ -15,6 +15,8 @@ struct example {
 #define TEXT "01 A PIC X(4)."
 #define PAIR "01 R. 05 K PIC 9. 05 N PIC S999 COMP-3."
 #define COUNTED "01 R. 05 N PIC 9. 05 A PIC X OCCURS 0 TO 3 DEPENDING N. 05 Z PIC X."
+#define TRAILING "01 R. 05 N PIC 9. 05 A PIC X OCCURS 0 TO 3 DEPENDING N."
+#define VARCHAR "01 R. 05 K PIC 9. 05 A OCCURS 1. 49 L PIC S9(4) COMP. 49 T PIC X(3)."
 #define V "[file]\nrecfm = v\n"
 #define VBS "[file]\nrecfm = vbs\n"
 #define CHECKS "[validation]\n"
@@ -128,6 +130,11 @@ static void text(void)
           {TEXT, "[file]\ncodepage = 930", "0E45620F", "I t 日\n"},
           {"01 A PIC G(2).", "[file]\ncodepage = 939", "45624040", "I t 日\n"},
           {"01 A PIC N(2).", "", "65E50020", "I t 日\n"},
+          {"01 A PIC N(2).", "[file]\ncodepage = 930", "45624040", "what the PIC N of A holds"},
+          {"01 A PIC N(2).", "[file]\ncodepage = 930\nnsymbol = dbcs", "45624040", "I t 日\n"},
+          {"01 A PIC N.", "[file]\ncodepage = 930\nnsymbol = national", "65E5", "I t 日\n"},
+          {"01 A PIC N NATIONAL.", "[file]\ncodepage = 930\nnsymbol = dbcs", "65E5", "I t 日\n"},
+          {TEXT, CHECKS "inhibit_ctrl_chars = false", "C105C240", "I t A\tB\n"},
           {TEXT, "[field A]\ntype = bytes", "00FF0140", "I t \\x00FF0140\n"},
           {TEXT, "", "C105C240", "bad characters at byte 2: X'05C240'"},
           {TEXT, CHECKS "control_characters = keep", "C105C240", "I t A\tB\n"},
@@ -175,6 +182,19 @@ static void arrays_and_types(void)
          "F4C1 82F5 F1D8", "I a 4|A\nI b b|5\nunextracted\n"});
 }
 
+static void no_data_is_passed_over(void)
+{
+    CHECK(
+        {TRAILING, V, "00070000F1C1C2", "it has 3 bytes, but its layout has 2"},
+        {TRAILING, V, "00070000F1C140 00080000F1C1C2C3", "I t 1|A|NULL|NULL\nI t 1|A|NULL|NULL\n"},
+        {TRAILING, V "lrecl = 4", "00070000F1C1C2", "I t 1|A|NULL|NULL\n"},
+        {"01 A PIC X. 01 B PIC XX. 01 C PIC XXX.", V "[table t]\nuse = A", "00060000C1C2",
+         "it has 2 bytes, but its layout has 1"},
+        {VARCHAR, "[field A]\ntype = joined", "", "cannot be joined"},
+        {VARCHAR, V CHECKS "short_records = on", "00050000F1 00060000F200",
+         "I t 1|NULL\nfield L has a length that"});
+}
+
 static void long_records_are_written_in_segments(void)
 {
     struct sam_file_def file = {.recfm = RECFM_SPANNED, .length_includes_word = true};
@@ -192,4 +212,4 @@ static void long_records_are_written_in_segments(void)
 
 TEST_SUITE(TEST(copybooks_as_written), TEST(doubtful_copybooks), TEST(record_formats),
            TEST(numbers), TEST(text), TEST(dates), TEST(arrays_and_types),
-           TEST(long_records_are_written_in_segments))
+           TEST(no_data_is_passed_over), TEST(long_records_are_written_in_segments))
