@@ -45,6 +45,11 @@ static const char limit_temporary_files[] =
     "SELECT set_config('temp_file_limit', '2GB', false)"
     " FROM pg_settings WHERE name = 'temp_file_limit' AND setting = '-1'";
 
+static bool is_worth_a_pass(uint64_t backlog, uint64_t reread)
+{
+    return backlog >= MIN_BACKLOG && reread <= backlog * MAX_REREAD_RATIO;
+}
+
 bool pg_bulk_pays(const struct pg_capture *capture)
 {
     const struct pg_slot *slot = &capture->slot;
@@ -52,8 +57,8 @@ bool pg_bulk_pays(const struct pg_capture *capture)
     uint64_t backlog = slot->source_end - MIN(from, slot->source_end);
     uint64_t reread = from - MIN(slot->restart, from);
 
-    return backlog >= MIN_BACKLOG && reread <= backlog * MAX_REREAD_RATIO &&
-           reread + MAX_CHUNK <= MAX_SPAN && clock_steady_ms() >= capture->bulk.barred_until_ms;
+    return is_worth_a_pass(backlog, reread) && reread + MAX_CHUNK <= MAX_SPAN &&
+           clock_steady_ms() >= capture->bulk.barred_until_ms;
 }
 
 static source_pos choose_chunk_end(struct pg_capture *capture)
@@ -62,13 +67,13 @@ static source_pos choose_chunk_end(struct pg_capture *capture)
     uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
     uint64_t size = MIN(MAX(capture->bulk.chunk_bytes, MAX(reread, FIRST_CHUNK)), MAX_CHUNK);
     uint64_t backlog = slot->source_end - slot->confirmed;
-    uint64_t least_rest = MAX(reread / 4, MIN_BACKLOG); /* that is worth a pass of its own */
     bool in_large_transaction = capture->bulk.chunk_bytes != 0 && capture->bulk.messages == 0;
 
     capture->bulk.chunk_bytes = size * CHUNK_GROWTH;
     size = in_large_transaction ? MIN(backlog, MAX_CHUNK) : MIN(size, backlog / 5 * 3);
-    return backlog - size < least_rest && backlog <= MAX_CHUNK ? slot->source_end
-                                                               : slot->confirmed + size;
+    return backlog <= MAX_CHUNK && !is_worth_a_pass(backlog - size, reread + size)
+               ? slot->source_end
+               : slot->confirmed + size;
 }
 
 static bool ask_for_chunk(struct pg_capture *capture, struct error *err)

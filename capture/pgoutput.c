@@ -73,33 +73,35 @@ static bool open_transaction(struct pgoutput *decoder, struct error *err)
     return decoder->sink.open(decoder->sink.context, &decoder->transaction, &decoder->records, err);
 }
 
+/* A value grows by three bytes at most, so the room for all is taken at once. */
 static bool copy_row(struct scan *body, const struct table_def *table, bool key_only,
                      struct buf *out)
 {
-    if (scan_u16(body) != table->column_count) {
-        return false;
-    }
-    for (size_t i = 0; i < table->column_count; i++) {
-        uint8_t form = scan_u8(body);
+    struct scan rest = *body; /* a copy can stay in registers */
+    char *to = buf_extend(out, rest.left + table->column_count * sizeof(uint32_t));
+    bool sound = scan_u16(&rest) == table->column_count;
+
+    for (size_t i = 0; sound && i < table->column_count; i++) {
+        uint8_t form = scan_u8(&rest);
 
         if (form == 't') {
             /* A length and that many bytes, in the message as in the record. */
-            const char *value = body->next;
-            size_t length = scan_u32(body);
+            const char *value = rest.next;
+            size_t length = sizeof(uint32_t) + scan_slice(&rest).length;
 
-            if (scan_bytes(body, length) == NULL || body->failed) {
-                return false;
-            }
-            buf_add(out, value, sizeof(uint32_t) + length);
-        } else if (form == 'n' || form == 'u') {
+            sound = !rest.failed;
+            to = sound ? mempcpy(to, value, length) : to;
+        } else {
             bool absent = form == 'u' || (key_only && !table->columns[i].identity);
 
-            buf_add_u32(out, (uint32_t)(absent ? VALUE_ABSENT : VALUE_NULL));
-        } else {
-            return false;
+            sound = form == 'n' || form == 'u';
+            store_u32(to, (uint32_t)(absent ? VALUE_ABSENT : VALUE_NULL));
+            to += sizeof(uint32_t);
         }
     }
-    return true;
+    out->length = (size_t)(to - out->data);
+    *body = rest;
+    return sound;
 }
 
 static bool copy_rows(struct scan *body, enum record_kind kind, const struct table_def *table,

@@ -80,11 +80,3 @@ const char *scan_string(struct scan *scan)
 
     return text != NULL ? text : "";
 }
-
-struct slice scan_slice(struct scan *scan)
-{
-    size_t length = scan_u32(scan);
-    const char *data = scan_bytes(scan, length);
-
-    return data != NULL ? (struct slice){data, length} : (struct slice){"", 0};
-}

@@ -183,7 +183,14 @@ static inline uint64_t scan_u64(struct scan *scan)
 
 /* Both point into the scanned bytes. */
 const char *scan_string(struct scan *scan);
-struct slice scan_slice(struct scan *scan);
+
+static inline struct slice scan_slice(struct scan *scan)
+{
+    size_t length = scan_u32(scan);
+    const char *data = scan_bytes(scan, length);
+
+    return data != NULL ? (struct slice){data, length} : (struct slice){"", 0};
+}
 
 /* Every read succeeded and nothing is left over. */
 static inline bool scan_complete(const struct scan *scan)

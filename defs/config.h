@@ -99,6 +99,7 @@ struct import_config {
     enum import_method resume_method;
     struct source_point pause_at;
     int64_t lanes; /* never 0: the default is by cores */
+    bool lanes_are_automatic;
     struct commit_limits commit;
     int64_t method_transactions[METHOD_TABLE + 1]; /* overrides commit.transactions unless 0 */
     struct commit_limits batch_period_commit;      /* each overrides the usual one unless 0 */

@@ -332,6 +332,7 @@ static void add_source(struct config *config, const char *name, const struct bun
     }
     source->directory = arena_printf(arena, WORKDIR_DATA "/%s", name);
     source->endpoints[0].connection = source->target_connection;
+    source->import.lanes_are_automatic = source->import.lanes == 0;
     source->import.lanes = or_by_cores(source->import.lanes);
     source->clone_jobs = or_by_cores(source->clone_jobs);
     source->definition_path = arena_printf(arena, WORKDIR_SOURCES "/%s.def", name);

@@ -144,7 +144,7 @@ static const struct setting import_settings[] = {
      .help = "Pauses import before the first transaction that the source committed then or later."},
     {"lanes", AUTOMATIC, SOURCE(import.lanes), .most = 128, .in_template = true,
      .alias = "n_update_threads",
-     .help = "Lanes for the table method where no group is defined; auto goes by the cores."},
+     .help = "Lanes for the table method where no group is defined; auto goes by the cores, with one more if a table cannot be split."},
     {"commit_transactions", LIMIT, SOURCE(import.commit.transactions), .preset = "none",
      .alias = "cmtintvl", .second_alias = "commit_txn_inc",
      .help = "Commits after this many source transactions."},

@@ -260,16 +260,20 @@ static bool place_by_groups(struct builder *builder, struct error *err)
            check_ties(builder, err);
 }
 
-/* What cannot be split is dealt out whole. Triggers may read each other's tables: they share a
- * lane. */
+/*
+ * What cannot be split is dealt out whole. Where the number of lanes is ours to choose, the first
+ * such table gets one more, or the lane that had it as well would always be the last to finish.
+ * Triggers may read each other's tables: they share a lane.
+ */
 static void place_by_catalog(struct builder *builder)
 {
-    const struct plan *plan = builder->plan;
-    size_t count = plan->method == METHOD_TABLE
-                       ? (size_t)MIN(MAX(plan->config->import.lanes, 1), MAX_LANES)
+    const struct import_config *import = &builder->plan->config->import;
+    size_t count = builder->plan->method == METHOD_TABLE
+                       ? (size_t)MIN(MAX(import->lanes, 1), MAX_LANES - 1)
                        : 1;
-    const struct routing **whole = ARENA_NEW(builder->scratch, const struct routing *, count);
+    const struct routing **whole = ARENA_NEW(builder->scratch, const struct routing *, count + 1);
     struct routing *striped = layout_add_routing(builder, DIVISION_STRIPES);
+    size_t whole_count = count + (import->lanes_are_automatic ? 1 : 0);
     size_t dealt = 0;
     struct error reason;
 
@@ -286,7 +290,13 @@ static void place_by_catalog(struct builder *builder)
         if (count == 1 || target->load_count == 0 || target->public->ordered) {
             target->placement.routing = whole[0];
         } else if (!split_choose(builder, target, false, &reason)) {
-            target->placement = (struct placement){.routing = whole[++dealt % count]};
+            size_t turn = whole_count - 1 - dealt++ % whole_count;
+
+            if (whole[turn] == NULL) {
+                whole[turn] =
+                    add_whole(builder, lane_for(builder, OTHER_GROUP, turn, whole_count, 0));
+            }
+            target->placement = (struct placement){.routing = whole[turn]};
             target->public->remark = arena_text(builder->kept, reason.message);
         }
     }

@@ -13,8 +13,9 @@
  *
  * A row belongs to the first part whose conditions hold. Under xxh64 it belongs to the part that is
  * numbered by the hash of its table's columns, modulo the number of parts; each column's hash is
- * the seed for the next, and the first seed is 0. Stripes are the same, except that a longer value
- * is hashed without its last three bytes. A layout with one lane ends after the homes.
+ * the seed for the next, and the first seed is 0. Under stripes, a value of over three bytes
+ * loses its last three, and the last that is left is added to the hash of the others.
+ * A layout with one lane ends after the homes.
  *
  * Words are separated by one space. Their blanks, control characters, % and bytes outside ASCII are
  * written as % and two hexadecimal digits, and an empty word as % alone.

@@ -5,22 +5,28 @@ enum {
     BEGIN_BYTES = 3 * sizeof(uint64_t)
 };
 
+/* Returns the body, for the caller to fill. */
+static char *add_fixed(struct buf *out, enum record_kind kind, uint32_t length)
+{
+    char *header = buf_extend(out, RECORD_HEADER_BYTES + length);
+
+    header[0] = (char)kind;
+    store_u32(header + 1, length);
+    return header + RECORD_HEADER_BYTES;
+}
+
 void record_add_begin(struct buf *out, const struct transaction *transaction)
 {
-    size_t body_at = record_open(out, RECORD_BEGIN);
+    char *body = add_fixed(out, RECORD_BEGIN, BEGIN_BYTES);
 
-    buf_add_u64(out, transaction->number);
-    buf_add_u64(out, transaction->commit_start);
-    buf_add_u64(out, (uint64_t)transaction->committed_at);
-    record_close(out, body_at);
+    store_u64(body, transaction->number);
+    store_u64(body + sizeof(uint64_t), transaction->commit_start);
+    store_u64(body + 2 * sizeof(uint64_t), (uint64_t)transaction->committed_at);
 }
 
 void record_add_commit(struct buf *out, source_pos commit_end)
 {
-    size_t body_at = record_open(out, RECORD_COMMIT);
-
-    buf_add_u64(out, commit_end);
-    record_close(out, body_at);
+    store_u64(add_fixed(out, RECORD_COMMIT, sizeof(commit_end)), commit_end);
 }
 
 static void add_row(struct buf *out, const struct value *row, size_t column_count)
@@ -110,12 +116,15 @@ uint8_t record_event(const struct record *record)
 
 static void scan_row(struct scan *scan, struct value *row, size_t column_count)
 {
-    for (size_t i = 0; i < column_count; i++) {
-        int32_t length = (int32_t)scan_u32(scan);
+    struct scan rest = *scan; /* a copy can stay in registers */
 
-        row[i] = (struct value){length >= 0 ? scan_bytes(scan, (size_t)length) : NULL, length};
-        scan->failed |= length < VALUE_ABSENT;
+    for (size_t i = 0; i < column_count; i++) {
+        int32_t length = (int32_t)scan_u32(&rest);
+
+        row[i] = (struct value){length >= 0 ? scan_bytes(&rest, (size_t)length) : NULL, length};
+        rest.failed |= length < VALUE_ABSENT;
     }
+    *scan = rest;
 }
 
 static void fill_absent(struct value *new_row, const struct value *old_row, size_t column_count)

@@ -106,6 +106,17 @@ static void the_catalog_decides_without_groups(void)
     ASSERT_CONTAINS(planning_description(p), "not split, because index \"twice_mail_key\"");
 }
 
+static void a_whole_table_gets_a_lane_of_its_own_if_the_count_is_automatic(void)
+{
+    struct planning *p = planning_create(three_tables, "", "");
+
+    p->config.import.lanes_are_automatic = true;
+    planning_build(p, "");
+    ASSERT_TEXT(lanes_of(p), "othergrp.1:00 othergrp.2:00 othergrp.3:00 othergrp.4:00 ");
+    ASSERT_INT(planning_load(p, "t1")->lane_count, 3);
+    ASSERT_TEXT(planning_route(p, "t2", NULL, "1"), "othergrp.4");
+}
+
 static void neighbouring_keys_share_a_lane_without_groups(void)
 {
     struct planning *p = planning_create(three_tables, "", "");
@@ -244,6 +255,7 @@ static void a_damaged_layout_is_refused(void)
 
 TEST_SUITE(TEST(the_manuals_example_has_seven_lanes), TEST(ranges_go_by_value),
            TEST(the_catalog_decides_without_groups),
+           TEST(a_whole_table_gets_a_lane_of_its_own_if_the_count_is_automatic),
            TEST(neighbouring_keys_share_a_lane_without_groups), TEST(unsafe_splits_are_refused),
            TEST(endpoints_lead_to_databases), TEST(a_stored_layout_outlasts_changes),
            TEST(a_damaged_layout_is_refused))
