@@ -37,10 +37,10 @@ static void changes_come_back_as_written(void)
         struct change written;
         const struct value *new_row;
     } cases[] = {
-        {{RECORD_INSERT, NULL, new_row}, new_row},
-        {{RECORD_UPDATE, NULL, new_row}, new_row},
-        {{RECORD_UPDATE, old_row, new_row}, merged_row},
-        {{RECORD_DELETE, old_row, NULL}, NULL},
+        {{.kind = RECORD_INSERT, .old_row = NULL, .new_row = new_row}, new_row},
+        {{.kind = RECORD_UPDATE, .old_row = NULL, .new_row = new_row}, new_row},
+        {{.kind = RECORD_UPDATE, .old_row = old_row, .new_row = new_row}, merged_row},
+        {{.kind = RECORD_DELETE, .old_row = old_row, .new_row = NULL}, NULL},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
