@@ -25,8 +25,8 @@ static const char wanted_sql[] =
 /* The OID goes on as much of the name as leaves room for it. */
 static const char taken_sql[] =
     "SELECT nspname, t.relname, c.oid::regclass, format('ALTER TABLE %s RENAME TO %I',"
-    " c.oid::regclass, substr((repeat('_', 11) || c.relname)::name, 12) || '_' || "
-    "c.oid)" BELONGINGS_SQL
+    " c.oid::regclass, substr((repeat('_', 11) || c.relname)::name, 12)"
+    " || '_' || c.oid)" BELONGINGS_SQL
     " WHERE format('%I.%I', nspname, c.relname) IN (SELECT unnest($1::text[]))";
 
 static PGresult *find_taken(struct round *round, const struct moves *moves, struct error *err)

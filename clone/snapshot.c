@@ -31,8 +31,8 @@ static void add_begin(struct buf *sql, const char *snapshot_name)
 static void say_who_is_awaited(struct pg *source, const struct pg *walsender)
 {
     static const char sql[] = "SELECT string_agg(CASE pid WHEN 0 THEN 'a prepared transaction'"
-                              " ELSE 'the transaction of process ' || pid END, ', ') FROM "
-                              "unnest(pg_blocking_pids($1)) pid";
+                              " ELSE 'the transaction of process ' || pid END, ', ')"
+                              " FROM unnest(pg_blocking_pids($1)) pid";
     struct error ignored;
     PGresult *result =
         pg_query(source, sql, PG_PARAMS(pg_int_text(pg_backend_pid(walsender)).text), &ignored);

@@ -154,8 +154,8 @@ static bool prepare_side(struct comparison *comparison, struct side *side, struc
 {
     static const char sql[] =
         "SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int"
-        " FROM (SELECT $1::regclass UNION SELECT relid FROM pg_partition_tree($1::regclass)) t "
-        "(oid)";
+        " FROM (SELECT $1::regclass"
+        " UNION SELECT relid FROM pg_partition_tree($1::regclass)) t (oid)";
     PGresult *size =
         pg_query(connection(side, comparison->workers), sql, PG_PARAMS(side->table), err);
 

@@ -30,8 +30,8 @@ static const char differences_format[] =
 static const char list_sql[] =
     "SELECT kind, left(key, 200), count(*) FILTER (WHERE kind = 0) OVER (),"
     " count(*) FILTER (WHERE kind = 1) OVER (), count(*) FILTER (WHERE kind = 2) OVER ()"
-    " FROM (SELECT key, CASE WHEN found IS NULL THEN 0 WHEN wanted IS NULL THEN 1 ELSE 2 END AS "
-    "kind"
+    " FROM (SELECT key,"
+    " CASE WHEN found IS NULL THEN 0 WHEN wanted IS NULL THEN 1 ELSE 2 END AS kind"
     "  FROM pg_temp.differences) d ORDER BY length(key), key LIMIT $1";
 
 struct staging {

@@ -55,8 +55,8 @@ static enum exit_status check_open_writers(struct watched *watched)
 {
     static const char sql[] =
         "SELECT coalesce('process ' || l.pid, 'a prepared transaction') || ' has not committed'"
-        " FROM pg_locks l JOIN pg_database d ON d.oid = l.database AND d.datname = "
-        "current_database()"
+        " FROM pg_locks l"
+        " JOIN pg_database d ON d.oid = l.database AND d.datname = current_database()"
         " JOIN pg_publication_rel r ON r.prrelid = l.relation"
         " JOIN pg_publication p ON p.oid = r.prpubid AND p.pubname = $1"
         " WHERE l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND l.virtualtransaction IN"

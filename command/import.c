@@ -105,9 +105,8 @@ const struct command command_import = {
     .description =
         "Returns when it has happened, and is harmless to repeat. Reception goes on during "
         "a pause. \"resume\" rereads the definitions, begins a scheduled run at once, and restarts "
-        "an import or a "
-        "reception that has failed. A switch leaves a paused import paused. The next "
-        "start of the server goes by import.method again.",
+        "an import or a reception that has failed. A switch leaves a paused import paused. The "
+        "next start of the server goes by import.method again.",
     .takes_source = true,
     .run = import,
 };

@@ -4,8 +4,8 @@
 #include "common/text.h"
 
 static const char leftovers_sql[] =
-    "SELECT CASE WHEN relkind = 'm' THEN 'materialized view' WHEN relkind = 'f' THEN 'foreign "
-    "table'"
+    "SELECT CASE WHEN relkind = 'm' THEN 'materialized view'"
+    " WHEN relkind = 'f' THEN 'foreign table'"
     "  WHEN relpersistence = 'u' THEN 'unlogged table' ELSE 'table' END, c.oid::regclass::text,"
     " CASE relkind WHEN 'm' THEN 'refresh it on the target' WHEN 'f' THEN 'create it on the target'"
     "  ELSE 'copy it with pg_dump --table' END"

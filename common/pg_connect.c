@@ -284,9 +284,9 @@ int pg_backend_pid(const struct pg *pg)
 bool pg_end_sessions(struct pg *pg, const char *application, struct error *err)
 {
     static const char sql[] =
-        "SELECT count(*) FILTER (WHERE pg_terminate_backend(pid)) FROM (SELECT pid FROM"
-        " pg_stat_activity WHERE application_name = $1 AND usename = session_user OFFSET 0) AS "
-        "ours";
+        "SELECT count(*) FILTER (WHERE pg_terminate_backend(pid))"
+        " FROM (SELECT pid FROM pg_stat_activity"
+        " WHERE application_name = $1 AND usename = session_user OFFSET 0) AS ours";
 
     for (int64_t pause_ms = 1; pause_ms < 10000; pause_ms *= 2) {
         PGresult *result = pg_query(pg, sql, PG_PARAMS(application), err);

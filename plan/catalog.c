@@ -80,14 +80,15 @@ static bool decode_table(struct decoder *decoder, const char *const *cells)
  * from text may be a function that does not read what the type writes, as regclass's is; the detour
  * is a string type from which the cast is the input function.
  */
+/* clang-format off */
 static const char types_sql[] = WITH_TABLES
     ", peeled (declared, declared_modifier, depth, outer_type, type, modifier, is_array) AS ("
     " SELECT DISTINCT atttypid, atttypmod, 0, atttypid, atttypid, atttypmod, false FROM columns"
     " UNION ALL"
     " SELECT p.declared, p.declared_modifier, p.depth + 1,"
     "  CASE WHEN p.is_array OR e.oid IS NOT NULL THEN p.outer_type ELSE t.typbasetype END,"
-    "  coalesce(e.oid, t.typbasetype), CASE p.modifier WHEN -1 THEN t.typtypmod ELSE p.modifier "
-    "END,"
+    "  coalesce(e.oid, t.typbasetype),"
+    " CASE p.modifier WHEN -1 THEN t.typtypmod ELSE p.modifier END,"
     "  p.is_array OR e.oid IS NOT NULL"
     " FROM peeled p JOIN pg_type t ON t.oid = p.type"
     " LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid AND NOT p.is_array"
@@ -96,13 +97,13 @@ static const char types_sql[] = WITH_TABLES
     " p.is_array, format('%s.%I', o.typnamespace::regnamespace, o.typname),"
     " format_type(o.oid, CASE WHEN t.oid IN (o.oid, o.typelem) THEN p.modifier ELSE -1 END),"
     " t.typtype = 'e', (SELECT detour"
-    "  FROM (VALUES (1, 25, ''), (2, 1043, '::varchar'), (3, 1042, '::bpchar')) d (nth, via, "
-    "detour)"
+    "  FROM (VALUES (1, 25, ''), (2, 1043, '::varchar'), (3, 1042, '::bpchar'))"
+    " d (nth, via, detour)"
     "  WHERE NOT EXISTS (SELECT FROM pg_cast WHERE castsource = via AND casttarget = o.oid"
-    "   AND castmethod = 'f') ORDER BY nth LIMIT 1), " TYPE_PARTS_SQL(
-        "t") " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = "
-             "t.typnamespace"
-             " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
+    "   AND castmethod = 'f') ORDER BY nth LIMIT 1), " TYPE_PARTS_SQL("t")
+    " FROM peeled p JOIN pg_type t ON t.oid = p.type JOIN pg_namespace n ON n.oid = t.typnamespace"
+    " JOIN pg_type o ON o.oid = p.outer_type ORDER BY 1, 2, p.depth DESC";
+/* clang-format on */
 
 static bool decode_type(struct decoder *decoder, const char *const *cells)
 {
@@ -159,8 +160,8 @@ static const char indexes_sql[] = WITH_TABLES
     " format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname),"
     " l.collnamespace::regnamespace || '.' || quote_ident(l.collname),"
     " coalesce(l.collisdeterministic, true)"
-    " FROM family f JOIN pg_index i ON i.indrelid = f.member AND (i.indisunique OR "
-    "i.indisexclusion)"
+    " FROM family f JOIN pg_index i ON i.indrelid = f.member"
+    " AND (i.indisunique OR i.indisexclusion)"
     " JOIN pg_class x ON x.oid = i.indexrelid AND (f.member = f.top OR NOT x.relispartition)"
     " CROSS JOIN LATERAL unnest(i.indclass::oid[]) WITH ORDINALITY k (class, nth)"
     " JOIN pg_opclass c ON c.oid = k.class"
@@ -197,15 +198,17 @@ static bool decode_index_column(struct decoder *decoder, const char *const *cell
 }
 
 /* The internal triggers of deferrable unique constraints only check, and are left out. */
-static const char hooks_sql[] =
-    WITH_TABLES "SELECT f.top, CASE WHEN c.contype = 'f' THEN 'f' ELSE 't' END, t.tgenabled,"
-                " coalesce(c.conname, t.tgname), t.tgconstrrelid"
-                " FROM family f JOIN pg_trigger t ON t.tgrelid = f.member"
-                " LEFT JOIN pg_constraint c ON c.oid = t.tgconstraint"
-                " WHERE t.tgenabled <> 'D' AND coalesce(c.contype NOT IN ('p', 'u', 'x'), true)"
-                " UNION SELECT w.oid, 'r', r.ev_enabled, r.rulename, 0"
-                " FROM wanted w JOIN pg_rewrite r ON r.ev_class = w.oid"
-                " WHERE r.ev_enabled <> 'D' AND r.ev_type <> '1' ORDER BY 1, 2, 4";
+/* clang-format off */
+static const char hooks_sql[] = WITH_TABLES
+    "SELECT f.top, CASE WHEN c.contype = 'f' THEN 'f' ELSE 't' END, t.tgenabled,"
+    " coalesce(c.conname, t.tgname), t.tgconstrrelid"
+    " FROM family f JOIN pg_trigger t ON t.tgrelid = f.member"
+    " LEFT JOIN pg_constraint c ON c.oid = t.tgconstraint"
+    " WHERE t.tgenabled <> 'D' AND coalesce(c.contype NOT IN ('p', 'u', 'x'), true)"
+    " UNION SELECT w.oid, 'r', r.ev_enabled, r.rulename, 0"
+    " FROM wanted w JOIN pg_rewrite r ON r.ev_class = w.oid"
+    " WHERE r.ev_enabled <> 'D' AND r.ev_type <> '1' ORDER BY 1, 2, 4";
+/* clang-format on */
 
 static bool decode_hook(struct decoder *decoder, const char *const *cells)
 {

@@ -19,6 +19,7 @@ static const char begin_locked[] =
 /* An administrator may have made the schema, for a role that has no right to create one. */
 static const char create_schema[] = "CREATE SCHEMA penstock";
 
+/* clang-format off */
 static const char create_tables[] =
     "CREATE TABLE penstock.format (version integer PRIMARY KEY);"
     "CREATE TABLE penstock.sources ("
@@ -117,22 +118,19 @@ static const char create_tables[] =
     "CREATE FUNCTION penstock.unaltered(regclass, bigint) RETURNS boolean IMMUTABLE"
     " LANGUAGE plpgsql AS $$"
     "BEGIN"
-    "  IF " LEDGER_FINGERPRINT_SQL(
-        "$1") " <> $2 THEN"
-              "    RAISE 'table % was altered on the target during import', $1 USING ERRCODE = "
-              "'40000';"
-              "  END IF;"
-              "  RETURN true;"
-              "END $$;"
-              "GRANT EXECUTE ON FUNCTION penstock.miscounted, penstock.picture,"
-              " penstock.unaltered TO PUBLIC;"
-              "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
-              "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane "
-              "imported';"
-              "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
-              "COMMENT ON TABLE penstock.steps IS 'The statements that a clone has yet to run';"
-              "COMMENT ON TABLE penstock.skips IS 'The changes that import has skipped';"
-              "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
+    "  IF " LEDGER_FINGERPRINT_SQL("$1") " <> $2 THEN"
+    "    RAISE 'table % was altered on the target during import', $1 USING ERRCODE = '40000';"
+    "  END IF;"
+    "  RETURN true;"
+    "END $$;"
+    "GRANT EXECUTE ON FUNCTION penstock.miscounted, penstock.picture, penstock.unaltered TO PUBLIC;"
+    "COMMENT ON TABLE penstock.sources IS 'The streams that Penstock imports here';"
+    "COMMENT ON TABLE penstock.progress IS 'The last source transaction that each lane imported';"
+    "COMMENT ON TABLE penstock.tables IS 'The state of each source table';"
+    "COMMENT ON TABLE penstock.steps IS 'The statements that a clone has yet to run';"
+    "COMMENT ON TABLE penstock.skips IS 'The changes that import has skipped';"
+    "COMMENT ON TABLE penstock.claims IS 'The target tables that each stream writes to'";
+/* clang-format on */
 
 /*
  * What belongs to another role or has dependents stays, and so does a schema that this role could
@@ -141,9 +139,8 @@ static const char create_tables[] =
 static const char drop_if_unused[] =
     "DO $$ BEGIN"
     "  IF EXISTS (SELECT FROM penstock.sources) THEN RETURN; END IF;"
-    "  DROP TABLE penstock.layouts, penstock.format, penstock.sources, penstock.progress, "
-    "penstock.tables,"
-    "    penstock.claims, penstock.skips, penstock.steps, penstock.copies;"
+    "  DROP TABLE penstock.layouts, penstock.format, penstock.sources, penstock.progress,"
+    "    penstock.tables, penstock.claims, penstock.skips, penstock.steps, penstock.copies;"
     "  DROP FUNCTION penstock.miscounted, penstock.picture, penstock.unaltered;"
     "  IF has_database_privilege(current_database(), 'CREATE') THEN DROP SCHEMA penstock; END IF;"
     "EXCEPTION WHEN insufficient_privilege OR dependent_objects_still_exist THEN NULL;"

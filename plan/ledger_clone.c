@@ -103,8 +103,8 @@ bool ledger_prepare_rewind(struct pg *pg, const struct source_config *source, so
 {
     static const char sql[] =
         "WITH passed AS (UPDATE penstock.tables SET position = $2 WHERE stream = $1"
-        "  AND held_transaction IS NULL AND state NOT IN ('clone', 'load_failed') AND position < "
-        "$2)"
+        "  AND held_transaction IS NULL AND state NOT IN ('clone', 'load_failed')"
+        " AND position < $2)"
         " UPDATE penstock.sources SET rewound_from = greatest(rewound_from, $2) WHERE stream = $1";
     static const char history_sql[] =
         "UPDATE penstock.tables SET history_from = $2 WHERE stream = $1 AND history_from < $2";

@@ -7,9 +7,8 @@ bool ledger_read_progress(struct pg *pg, const struct source_config *source, str
                           struct ledger_progress *progress, struct error *err)
 {
     static const char sql[] =
-        "SELECT s.layout, p.lane, p.transaction, p.position, p.block, s.edition, "
-        "s.edition_required,"
-        " s.served"
+        "SELECT s.layout, p.lane, p.transaction, p.position, p.block,"
+        " s.edition, s.edition_required, s.served"
         " FROM penstock.sources s LEFT JOIN penstock.progress p USING (stream)"
         " WHERE s.stream = $1 ORDER BY p.lane";
     PGresult *result = NULL;

@@ -13,9 +13,8 @@
 static const char worth_truncating[] =
     "(SELECT sum(pg_relation_size(member)) > 16 * 1024 * 1024 FROM family)"
     " AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()"
-    " AND backend_xmin IS NOT NULL AND usename IS NOT NULL AND application_name NOT LIKE 'penstock "
-    "%'"
-    " AND pid <> pg_backend_pid())";
+    " AND backend_xmin IS NOT NULL AND usename IS NOT NULL"
+    " AND application_name NOT LIKE 'penstock %' AND pid <> pg_backend_pid())";
 
 static const char may_truncate[] =
     "(SELECT bool_and(has_table_privilege(purged, 'TRUNCATE')) FROM named)"

@@ -48,12 +48,14 @@ struct session {
  * Commits are not flushed unless the importer asks: after a crash of the target, the progress rows
  * have gone back with the data, and the queue still holds the rest.
  */
+/* clang-format off */
 static const char set_up[] =
     "SET synchronous_commit = off; SET enable_mergejoin = off; SET enable_memoize = off;"
     "SET max_parallel_workers_per_gather = 0; SET work_mem = '64MB';"
     "SET client_connection_check_interval = '1s';"
-    "SELECT set_config('penstock.backend', pg_backend_pid()::text, false);" LOOKUP_SETTINGS(
-        "false");
+    "SELECT set_config('penstock.backend', pg_backend_pid()::text, false);"
+    LOOKUP_SETTINGS("false");
+/* clang-format on */
 
 const char session_intact_sql[] =
     "current_setting('penstock.backend', true) IS NOT DISTINCT FROM pg_backend_pid()::text";
