@@ -4,7 +4,7 @@
  * The file's text stays UTF-8, for messages. Each name and literal is converted to the stream's
  * encoding as it is read, so a comment may hold any character.
  */
-#include "defs/import_def_token.h"
+#include "defs/import_def_private.h"
 
 #include <ctype.h>
 #include <iconv.h>
