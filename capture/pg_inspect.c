@@ -92,9 +92,7 @@ static const struct pattern *nth_pattern(const struct selection *selection, size
 static void add_operand(struct buf *sql, const char *like)
 {
     buf_add_text(sql, ", convert_from('\\x");
-    for (; *like != '\0'; like++) {
-        buf_printf(sql, "%02x", (unsigned char)*like);
-    }
+    buf_add_hex(sql, slice_of(like));
     buf_add_text(sql, "', 'UTF8')");
 }
 

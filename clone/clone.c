@@ -14,6 +14,7 @@
 #include "clone/pool.h"
 #include "clone/round.h"
 #include "common/log.h"
+#include "common/text.h"
 
 static bool end_predecessor(const struct links *links, struct error *err)
 {
@@ -195,7 +196,7 @@ static bool enter_fixup(struct round *round, struct error *err)
               (!all_copied || ledger_permit_replace(round->target, round->config, false, err)) &&
               pg_run(round->target, "COMMIT", PG_NO_PARAMS, err);
     if (entered && count > 0) {
-        log_notice(NOTICE_CLONE_FINISHED, "cloned %zu table%s", count, count == 1 ? "" : "s");
+        log_notice(NOTICE_CLONE_FINISHED, "cloned %zu table%s", count, plural(count));
     }
     return entered;
 }

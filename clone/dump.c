@@ -11,9 +11,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "common/process.h"
 
 enum {
     EXIT_NOT_STARTED = 127,
@@ -46,8 +47,7 @@ static void program_free(struct program *program)
 
 static _Noreturn void become(const struct program *program, const int streams[3], pid_t parent)
 {
-    bool ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-                 setenv("LC_ALL", "C", 1) == 0 &&
+    bool ready = process_die_with(parent) && setenv("LC_ALL", "C", 1) == 0 &&
                  (program->password == NULL || setenv("PGPASSWORD", program->password, 1) == 0) &&
                  (program->service.length == 0 || setenv("PGSERVICEFILE", "/dev/stdin", 1) == 0);
 

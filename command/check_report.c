@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/json.h"
+#include "common/text.h"
 
 struct check_report {
     yajl_gen json; /* NULL for text */
@@ -118,7 +119,7 @@ void check_report_close(struct check_report *report, size_t problems)
     } else if (problems == 0) {
         (void)puts("No problems found.");
     } else {
-        (void)printf("Found %zu problem%s.\n", problems, problems == 1 ? "" : "s");
+        (void)printf("Found %zu problem%s.\n", problems, plural(problems));
     }
     free(report);
 }

@@ -3,6 +3,7 @@
 
 #include "capture/pg_publish.h"
 #include "command/audit.h"
+#include "common/text.h"
 #include "master/control.h"
 
 enum {
@@ -198,7 +199,7 @@ static enum exit_status carry_out(struct request *request)
         (void)command_fail(&err);
         return EXIT_FAILED;
     }
-    (void)printf("Marked %zu table%s for cloning", count, count == 1 ? "" : "s");
+    (void)printf("Marked %zu table%s for cloning", count, plural(count));
     if (request->new_count > 0) {
         (void)printf(" (%zu new)", request->new_count);
     }

@@ -1,6 +1,8 @@
 /* What the commands share. */
 #include "command/command.h"
 
+#include <strings.h>
+
 #include "command/arguments.h"
 #include "command/stand_in.h"
 #include "common/nearest.h"
@@ -191,4 +193,14 @@ const struct source_config *command_one_database(const struct invocation *call,
     error_hint(&err, "Alter the target's tables yourself, and fill them with \"penstock load\".");
     (void)command_fail(&err);
     return NULL;
+}
+
+bool command_find_word(const char *word, const char *const *names, size_t count, size_t *index)
+{
+    for (*index = 0; *index < count; (*index)++) {
+        if (names[*index] != NULL && strcasecmp(word, names[*index]) == 0) {
+            return true;
+        }
+    }
+    return false;
 }

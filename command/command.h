@@ -80,6 +80,9 @@ bool command_check_set_up(const struct source_config *source, struct error *err)
 /* Whether -s selects this source. Without -s, every source is selected. */
 bool command_selects(const struct invocation *call, const char *source);
 
+/* Finds a word, in any case, among names that an enum indexes. They may have gaps. */
+bool command_find_word(const char *word, const char *const *names, size_t count, size_t *index);
+
 /* The one source meant: that of -s, or the only one. Otherwise prints why not and returns NULL. */
 const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);

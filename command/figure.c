@@ -51,8 +51,3 @@ struct figure duration_text(int64_t duration_ms)
     }
     return figure;
 }
-
-const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}

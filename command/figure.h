@@ -11,6 +11,5 @@ struct figure {
 struct figure count_text(uint64_t count);         /* "1,500" */
 struct figure size_text(uint64_t bytes);          /* "2.0 MB" */
 struct figure duration_text(int64_t duration_ms); /* "3 min 7 s" */
-const char *plural(uint64_t count);               /* "s" or "" */
 
 #endif

@@ -1,7 +1,7 @@
 /* penstock import: pauses and resumes import, and switches its method. */
 #include "command/import.h"
 
-#include <strings.h>
+#include "master/control.h"
 
 enum {
     POLL_MS = 2
@@ -13,11 +13,11 @@ static bool parse_request(const char *word, enum import_request *what, struct er
                                         [REQUEST_RESUME] = "resume",
                                         [REQUEST_TRANSACTION] = "transaction",
                                         [REQUEST_TABLE] = "table"};
+    size_t index = 0;
 
-    for (*what = REQUEST_PAUSE; *what <= REQUEST_TABLE; (*what)++) {
-        if (strcasecmp(word, names[*what]) == 0) {
-            return true;
-        }
+    if (command_find_word(word, names, COUNT_OF(names), &index)) {
+        *what = (enum import_request)index;
+        return true;
     }
     error_set(err, ERROR_USAGE, "import cannot \"%s\"", word);
     return error_hint(err, "Choose pause, resume, transaction or table.");
@@ -46,7 +46,7 @@ static enum exit_status report(const struct board_source *source)
     return has_fault && err.kind != ERROR_RETRY ? EXIT_OPERATOR : EXIT_DONE;
 }
 
-enum exit_status import_request(const struct invocation *call, struct control *control,
+static enum exit_status request(const struct invocation *call, struct control *control,
                                 enum import_request what)
 {
     const struct board *board = control_board(control);
@@ -81,6 +81,28 @@ enum exit_status import_request(const struct invocation *call, struct control *c
     return status;
 }
 
+enum exit_status import_resume(const struct invocation *call, const char *source,
+                               const char *if_stopped)
+{
+    struct invocation narrowed = *call;
+    struct control *control = NULL;
+    struct error err;
+
+    if (!control_connect(&control, &err)) {
+        return command_fail(&err);
+    }
+    if (control == NULL) {
+        (void)puts(if_stopped);
+        return EXIT_DONE;
+    }
+    narrowed.source = source;
+
+    enum exit_status status = request(&narrowed, control, REQUEST_RESUME);
+
+    control_close(control);
+    return status;
+}
+
 static enum exit_status import(const struct invocation *call)
 {
     enum import_request what = REQUEST_PAUSE;
@@ -91,7 +113,7 @@ static enum exit_status import(const struct invocation *call)
         return command_fail(&err);
     }
     enum exit_status status =
-        control != NULL ? import_request(call, control, what) : command_not_running(call);
+        control != NULL ? request(call, control, what) : command_not_running(call);
 
     control_close(control);
     return status;

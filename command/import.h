@@ -3,10 +3,9 @@
 #define COMMAND_IMPORT_H
 
 #include "command/command.h"
-#include "master/control.h"
 
-/* Waits until the selected sources have obeyed, and prints their states. */
-enum exit_status import_request(const struct invocation *call, struct control *control,
-                                enum import_request what);
+/* Resumes one source, waits for that, and prints its state. Without a server it prints the line. */
+enum exit_status import_resume(const struct invocation *call, const char *source,
+                               const char *if_stopped);
 
 #endif

@@ -8,6 +8,7 @@
 #include "command/pending.h"
 #include "command/stand_in.h"
 #include "command/teardown.h"
+#include "common/text.h"
 #include "common/workdir.h"
 #include "master/control.h"
 
@@ -17,11 +18,6 @@ static bool lock_out_server(struct init *init, struct error *err)
     return init->old == NULL ||
            (init_make_directory(init, WORKDIR_DATA, err) && control_lock_directory(err) &&
             teardown_lock_out_loads(init->old, &init->loads_lock, err));
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 /* The directory as a word for the shell. */

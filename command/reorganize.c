@@ -7,10 +7,10 @@
 #include "capture/pg_catalog.h"
 #include "command/command.h"
 #include "command/ends.h"
+#include "command/import.h"
 #include "common/file.h"
 #include "common/sql.h"
 #include "common/text.h"
-#include "master/control.h"
 #include "plan/follow.h"
 #include "queue/source.h"
 
@@ -153,25 +153,6 @@ static bool approve(struct review *review, struct error *err)
     return file_remove(review->path, err);
 }
 
-static enum exit_status resume(const struct invocation *call, const char *source)
-{
-    struct invocation resumption = *call;
-    struct control *control = NULL;
-    struct error err;
-
-    if (!control_connect(&control, &err)) {
-        return command_fail(&err);
-    }
-    if (control == NULL) {
-        (void)printf("The changes are made at the next \"penstock start\" or \"penstock run\".\n");
-        return EXIT_DONE;
-    }
-    control_close(control);
-    resumption.source = source;
-    resumption.operands = (char *const[]){(char[]){"resume"}, NULL};
-    return command_import.run(&resumption);
-}
-
 static enum exit_status run_review(const struct invocation *call)
 {
     struct config *config = command_config(call);
@@ -187,7 +168,9 @@ static enum exit_status run_review(const struct invocation *call)
     }
     ends_close(&review.ends);
     if (approves && status == EXIT_DONE) {
-        status = resume(call, review.source->name);
+        status = import_resume(
+            call, review.source->name,
+            "The changes are made at the next \"penstock start\" or \"penstock run\".");
     }
     table_set_free(&review.definitions);
     table_set_free(&review.present);

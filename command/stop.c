@@ -1,8 +1,6 @@
 /* penstock stop. */
 #include "command/command.h"
 
-#include <strings.h>
-
 #include "master/control.h"
 
 enum {
@@ -15,11 +13,11 @@ static bool parse_mode(const char *word, enum stop_mode *mode, struct error *err
                                         [STOP_DRAIN] = "drain",
                                         [STOP_NORMAL] = "normal",
                                         [STOP_FORCE] = "force"};
+    size_t index = 0;
 
-    for (*mode = STOP_EVENT; *mode <= STOP_FORCE; (*mode)++) {
-        if (strcasecmp(word, names[*mode]) == 0) {
-            return true;
-        }
+    if (command_find_word(word, names, COUNT_OF(names), &index)) {
+        *mode = (enum stop_mode)index;
+        return true;
     }
     error_set(err, ERROR_USAGE, "\"%s\" is not a way to stop", word);
     return error_hint(err, "Choose normal, drain, event or force.");

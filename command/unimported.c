@@ -23,27 +23,6 @@ static bool suppress(const struct source_config *source, const char *line, struc
     return written;
 }
 
-static enum exit_status resume(const struct unimported *self)
-{
-    struct invocation call = *self->call;
-    struct control *control = NULL;
-    struct error err;
-
-    if (!control_connect(&control, &err)) {
-        return command_fail(&err);
-    }
-    if (control == NULL) {
-        (void)puts("No server is running. The next one will skip it.");
-        return EXIT_DONE;
-    }
-    call.source = self->source->name;
-
-    enum exit_status status = import_request(&call, control, REQUEST_RESUME);
-
-    control_close(control);
-    return status;
-}
-
 static enum exit_status skip(struct unimported *self)
 {
     struct change_id change = self->chosen.transaction != 0 ? self->chosen : self->stoppage.change;
@@ -68,7 +47,8 @@ static enum exit_status skip(struct unimported *self)
         return command_fail(&err);
     }
     (void)printf("%s names %s.\n", self->source->suppression_path, line);
-    return resume(self);
+    return import_resume(self->call, self->source->name,
+                         "No server is running. The next one will skip it.");
 }
 
 static const struct action {

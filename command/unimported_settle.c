@@ -91,7 +91,7 @@ static void print_text(const struct settling *settling, const char *done)
         }
     }
     buf_printf(&text, "%s %zu of %zu skipped change%s.\n", done, settling->settled, self->count,
-               self->count == 1 ? "" : "s");
+               plural(self->count));
     if (settling->settled < self->count) {
         buf_add_text(&text,
                      "\"penstock unimported list\" shows the rest. Remove the cause and retry, or "

@@ -80,3 +80,14 @@ const char *scan_string(struct scan *scan)
 
     return text != NULL ? text : "";
 }
+
+void buf_add_hex(struct buf *buf, struct slice bytes)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *at = buf_extend(buf, 2 * bytes.length);
+
+    for (size_t i = 0; i < bytes.length; i++) {
+        *at++ = digits[(uint8_t)bytes.data[i] >> 4];
+        *at++ = digits[(uint8_t)bytes.data[i] & 0xF];
+    }
+}

@@ -120,6 +120,7 @@ static inline struct slice buf_slice(const struct buf *buf)
 void buf_add_text(struct buf *buf, const char *text);   /* without its NUL */
 void buf_add_string(struct buf *buf, const char *text); /* with it, for scan_string */
 void buf_add_slice(struct buf *buf, struct slice data); /* behind its length, for scan_slice */
+void buf_add_hex(struct buf *buf, struct slice bytes);  /* two lower-case digits for each */
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2);
 
 /* The contents with a NUL behind them, valid until the next addition. */

@@ -1,7 +1,10 @@
 /* Bells are event counters. Ringing cannot fail short of 2^64 rings, nor can silencing matter. */
 #include "common/process.h"
 
+#include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 void bell_ring(struct bell bell)
 {
@@ -13,4 +16,9 @@ void bell_silence(struct bell bell)
     eventfd_t rings = 0;
 
     (void)eventfd_read(bell.fd, &rings);
+}
+
+bool process_die_with(pid_t parent)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
 }

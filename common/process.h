@@ -3,6 +3,7 @@
 #define COMMON_PROCESS_H
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "common/board.h"
 
@@ -28,5 +29,8 @@ struct process {
     struct bell queue_grew;      /* the receiver rings when reception.end has moved */
     struct bell queue_freed;     /* rung when progress.released or progress.starved_at has moved */
 };
+
+/* For any new child: the kernel is to kill it when its parent dies. False if that is too late. */
+bool process_die_with(pid_t parent);
 
 #endif

@@ -118,3 +118,19 @@ void text_add_wrapped(struct buf *out, const char *lead, size_t indent, const ch
     }
     buf_add_char(out, '\n');
 }
+
+void text_add_character(struct buf *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    buf_add_u8(out, (uint8_t)(leads[more] | code >> 6 * more));
+    while (more-- > 0) {
+        buf_add_u8(out, (uint8_t)(0x80 | (code >> 6 * more & 0x3F)));
+    }
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

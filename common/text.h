@@ -1,4 +1,7 @@
-/* Makes text of unknown origin safe to show. A byte that is left out appears as \xNN. */
+/*
+ * Text for people. Where one of unknown origin is made safe to show, a byte that is left out
+ * appears as \xNN.
+ */
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
@@ -19,5 +22,10 @@ void text_add_error(struct buf *out, const char *label, const struct error *err)
 /* Appends the words, broken at 80 columns. The first line begins with "lead", filled to "indent".
  */
 void text_add_wrapped(struct buf *out, const char *lead, size_t indent, const char *words);
+
+/* Appends a code point, up to 0x10FFFF, in UTF-8. */
+void text_add_character(struct buf *out, uint32_t code);
+
+const char *plural(uint64_t count); /* "s" or "" */
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/text.h"
 #include "defserver/following.h"
 #include "defserver/prepare.h"
 #include "plan/unimported.h"
@@ -60,7 +61,7 @@ static bool launch(struct defserver *self, struct run *run, struct slice survey,
     log_notice(NOTICE_IMPORT_RUNNING,
                "import runs after transaction %" PRIu64 ", by the %s method in %" PRIu32 " lane%s",
                self->place.done, import_method_name(run->plan->method), lane_count,
-               lane_count == 1 ? "" : "s");
+               plural(lane_count));
     return true;
 }
 

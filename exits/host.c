@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/process.h"
 #include "exits/protocol.h"
 #include "include/penstock_exit.h"
 
@@ -358,8 +359,7 @@ void exit_host_main(void)
     const char *parent = getenv(HOST_VARIABLE);
     enum frame_kind kind = ORDER_BEGIN;
 
-    if (parent == NULL || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
-        getppid() != strtol(parent, NULL, 10)) {
+    if (parent == NULL || !process_die_with((pid_t)strtol(parent, NULL, 10))) {
         _exit(EXIT_FAILURE);
     }
     (void)unsetenv(HOST_VARIABLE);

@@ -9,6 +9,8 @@
 
 #include <inttypes.h>
 
+#include "common/text.h"
+
 #define SEPARATORS " \t:;,|=-"
 
 struct parts {
@@ -185,7 +187,7 @@ static bool finish(struct json_input *in, void *context, struct error *err)
         load_report(in->load,
                     "Passed over %" PRIu64
                     " schema change%s: the target's tables are yours to alter.",
-                    self->schema_changes, self->schema_changes == 1 ? "" : "s");
+                    self->schema_changes, plural(self->schema_changes));
     }
     return !self->marked || !self->has_changes || self->ends_late ||
            json_refuse(in, NULL, err, JSON_CUT_HINT, "the input ends inside a transaction");

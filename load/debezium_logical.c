@@ -50,7 +50,7 @@ bool convert_bytes(const struct conversion *c)
         return refuse_malformed(c);
     }
     buf_add_text(c->out, "\\x");
-    spell_hex(c->out, buf_slice(&c->self->bytes));
+    buf_add_hex(c->out, buf_slice(&c->self->bytes));
     return true;
 }
 
@@ -86,7 +86,7 @@ static bool add_bits(const struct conversion *c, size_t count)
         return spell_decimal(c->out, (struct slice){turned, length}, 0) || refuse_malformed(c);
     }
     buf_add_text(c->out, "\\x");
-    spell_hex(c->out, (struct slice){turned, length});
+    buf_add_hex(c->out, (struct slice){turned, length});
     return true;
 }
 
@@ -224,7 +224,7 @@ bool convert_geometry(const struct conversion *c)
     } else if (node_integer(node_member(c->node, "srid"), &srid)) {
         buf_printf(c->out, "SRID=%" PRId64 ";", srid);
     }
-    spell_hex(c->out, buf_slice(&c->self->bytes));
+    buf_add_hex(c->out, buf_slice(&c->self->bytes));
     return true;
 }
 

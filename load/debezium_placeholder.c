@@ -17,7 +17,7 @@ static const char *in_hex(struct slice bytes, struct arena *arena)
 {
     struct buf text = {0};
 
-    spell_hex(&text, bytes);
+    buf_add_hex(&text, bytes);
 
     const char *kept = arena_text(arena, buf_text(&text));
 

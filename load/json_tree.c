@@ -251,17 +251,6 @@ static uint32_t read_unit(const char *at)
     return (uint32_t)strtoul(digits, NULL, 16);
 }
 
-static void add_character(struct buf *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    buf_add_u8(out, (uint8_t)(leads[more] | code >> 6 * more));
-    while (more-- > 0) {
-        buf_add_u8(out, (uint8_t)(0x80 | (code >> 6 * more & 0x3F)));
-    }
-}
-
 /* Moves over one \uXXXX, or over a pair of surrogates. */
 static const char *unescape_code(const char **at, const char *end, struct buf *out)
 {
@@ -276,7 +265,7 @@ static const char *unescape_code(const char **at, const char *end, struct buf *o
     if (code == 0 || code >> 11 == 0xD800 >> 11) {
         return code == 0 ? "the character U+0000" : "half of a surrogate pair";
     }
-    add_character(out, code);
+    text_add_character(out, code);
     return NULL;
 }
 

@@ -39,11 +39,6 @@ void load_report(struct load *load, const char *format, ...)
     buf_add_char(&load->notes, '\n');
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static bool read_definitions(struct load *load, struct error *err)
 {
     const struct source_config *source = load_source(load);

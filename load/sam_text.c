@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "common/text.h"
 #include "load/sam_value.h"
 
 enum {
@@ -152,17 +153,6 @@ struct text {
     enum sam_finding finding;
 };
 
-static void add_utf8(struct buf *out, int32_t character)
-{
-    static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-    buf_add_u8(out, (uint8_t)(leads[more] | character >> 6 * more));
-    while (more-- > 0) {
-        buf_add_u8(out, (uint8_t)(0x80 | (character >> 6 * more & 0x3F)));
-    }
-}
-
 static void add_character(struct text *text, int32_t character, size_t at)
 {
     const struct sam_validation *validation = text->codec->validation;
@@ -178,7 +168,9 @@ static void add_character(struct text *text, int32_t character, size_t at)
         text->finding = FOUND_BAD_CHARACTER;
         character = '?';
     }
-    add_utf8(text->out, character == IDEOGRAPHIC_SPACE && validation->ascii_only ? ' ' : character);
+    text_add_character(text->out, character == IDEOGRAPHIC_SPACE && validation->ascii_only
+                                      ? ' '
+                                      : (uint32_t)character);
     if (character != ' ' && character != IDEOGRAPHIC_SPACE) {
         text->kept = text->out->length;
     }

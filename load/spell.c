@@ -55,17 +55,6 @@ bool spell_from_base64(struct buf *out, struct slice text)
     return text.length % 4 == 0;
 }
 
-void spell_hex(struct buf *out, struct slice bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-    char *at = buf_extend(out, 2 * bytes.length);
-
-    for (size_t i = 0; i < bytes.length; i++) {
-        *at++ = digits[(uint8_t)bytes.data[i] >> 4];
-        *at++ = digits[(uint8_t)bytes.data[i] & 0xF];
-    }
-}
-
 static void add_number(struct buf *out, uint64_t number, int least_digits)
 {
     char digits[20];

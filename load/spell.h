@@ -14,8 +14,6 @@ enum {
 /* The bytes of standard or URL-safe base64, with its padding. */
 bool spell_from_base64(struct buf *out, struct slice text);
 
-void spell_hex(struct buf *out, struct slice bytes);
-
 /* As an element of an array, or a part of an hstore. */
 void spell_quoted(struct buf *out, struct slice text);
 

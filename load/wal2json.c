@@ -5,8 +5,6 @@
  * one for each transaction, which is read piece by piece because it can have any size. Values are
  * PostgreSQL's own text, except that a bytea has lost its \x.
  */
-#include <ctype.h>
-#include <time.h>
 
 #include "load/json_input.h"
 
@@ -20,24 +18,12 @@ struct wal2json {
 static wall_time_us commit_time(const struct node *node)
 {
     char text[64] = "";
-    struct tm parts = {0};
-    wall_time_us fraction = 0;
+    wall_time_us time = 0;
 
     if (node_is(node, NODE_STRING) && node->text.length < sizeof(text)) {
         memcpy(text, node->text.data, node->text.length);
     }
-    const char *at = strptime(text, "%Y-%m-%d %H:%M:%S", &parts);
-
-    at = at != NULL && *at == '.' ? at + 1 : at;
-    for (wall_time_us unit = 100000; at != NULL && isdigit((unsigned char)*at); unit /= 10) {
-        fraction += (*at++ - '0') * unit;
-    }
-    if (at == NULL || strptime(at, "%z", &parts) == NULL) {
-        return 0;
-    }
-    long offset = parts.tm_gmtoff;
-
-    return ((wall_time_us)timegm(&parts) - offset) * 1000000 + fraction;
+    return clock_parse(text, true, &time) ? time : 0;
 }
 
 /* Without the type, only the target can tell. A domain over bytea keeps its prefix. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/text.h"
 #include "common/trace.h"
 #include "master/control.h"
 
@@ -201,7 +202,7 @@ static void serve(struct master *master, int channel)
     master->board->trace.level = master->bundle->config->trace_level;
     trace_open(&master->board->trace, ROLE_MASTER, TRACE_NO_SOURCE, 0);
     log_notice(NOTICE_SERVER_STARTED, "started with %u source%s", master->board->source_count,
-               master->board->source_count == 1 ? "" : "s");
+               plural(master->board->source_count));
     status_file_save(master, false);
     services_start(master);
     for (uint32_t i = 0; i < master->board->source_count; i++) {

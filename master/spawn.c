@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
+#include "common/process.h"
 
 static const char variable[] = "PENSTOCK_CHILD";
 
@@ -49,7 +50,7 @@ bool spawn_become(const struct spawn *spawn, struct error *err)
 
 void spawn_die_with(pid_t parent)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) {
+    if (!process_die_with(parent)) {
         _exit(EXIT_FAILURE);
     }
 }

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -123,9 +122,9 @@ static _Noreturn void become(const struct errand *errand, const char *const *arg
     uint16_t port = 0;
 
     evhttp_connection_get_peer(evhttp_request_get_connection(errand->request), &peer, &port);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-        dup2(errand->output, STDOUT_FILENO) >= 0 && dup2(errand->errors, STDERR_FILENO) >= 0 &&
-        unsetenv("PENSTOCK_DIR") == 0 && setenv(CONSOLE_PEER_VARIABLE, peer, 1) == 0) {
+    if (process_die_with(parent) && dup2(errand->output, STDOUT_FILENO) >= 0 &&
+        dup2(errand->errors, STDERR_FILENO) >= 0 && unsetenv("PENSTOCK_DIR") == 0 &&
+        setenv(CONSOLE_PEER_VARIABLE, peer, 1) == 0) {
         (void)execv("/proc/self/exe", (char *const *)arguments);
     }
     _exit(EXIT_FAILURE);

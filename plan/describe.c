@@ -1,6 +1,8 @@
 /* Prints a plan for "penstock check". */
 #include "plan/rules.h"
 
+#include "common/text.h"
+
 static void add_key(struct buf *text, const struct plan_load *load)
 {
     for (size_t i = 0; i < load->key_count; i++) {
@@ -137,7 +139,7 @@ static void add_table(struct buf *text, const struct plan *plan, const struct pl
 
 void plan_describe(const struct plan *plan, FILE *stream)
 {
-    const char *plural = plan->lane_count == 1 ? "" : "s";
+    const char *ending = plural(plan->lane_count);
     struct buf text = {0};
 
     buf_add_text(&text, "Tables:\n");
@@ -149,8 +151,8 @@ void plan_describe(const struct plan *plan, FILE *stream)
         }
     }
     buf_printf(&text, "The %s method runs %zu lane%s, on %zu connection%s:\n",
-               plan->method == METHOD_TABLE ? "table" : "transaction", plan->lane_count, plural,
-               plan->lane_count, plural);
+               plan->method == METHOD_TABLE ? "table" : "transaction", plan->lane_count, ending,
+               plan->lane_count, ending);
     for (size_t i = 0; i < plan->lane_count; i++) {
         buf_printf(&text, "  %s, on the %s\n", plan->lanes[i].name,
                    plan->config->endpoints[plan->lanes[i].endpoint].label);

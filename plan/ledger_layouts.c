@@ -50,16 +50,6 @@ const struct table_layout *layouts_find(const struct layouts *layouts, relation_
     return lookup_find(&layouts->by_relation, "", pg_int_text(relation).text);
 }
 
-static void add_hex(struct buf *sql, struct slice bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-
-    for (size_t i = 0; i < bytes.length; i++) {
-        buf_add_char(sql, digits[(unsigned char)bytes.data[i] >> 4]);
-        buf_add_char(sql, digits[bytes.data[i] & 0xF]);
-    }
-}
-
 static bool run(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
 {
     return pg_run(pg, sql, params, err) || ledger_fail(pg, "write to", err);
@@ -77,7 +67,7 @@ bool ledger_write_layouts(struct pg *pg, const struct source_config *source,
         table_def_encode(&layouts[i].table, &encoded);
         buf_printf(&sql, "%s($1, %" PRIu32 ", '%s', '\\x", i > 0 ? "," : "",
                    layouts[i].table.relation, pg_lsn_text(layouts[i].copied_at).text);
-        add_hex(&sql, buf_slice(&encoded));
+        buf_add_hex(&sql, buf_slice(&encoded));
         buf_add_text(&sql, "')");
     }
     buf_add_text(&sql, " ON CONFLICT (stream, relation) DO UPDATE"

@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/pg_guard.h"
 #include "common/log.h"
+#include "common/process.h"
 #include "push/tunnel.h"
 #include "sender/worker.h"
 
@@ -45,7 +45,7 @@ static _Noreturn void work(const struct sender *sender, enum tunnel_kind kind, i
     (void)signal(SIGCHLD, SIG_DFL);
     (void)sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || dup2(fd, WORKER_FD) < 0) {
+    if (!process_die_with(parent) || dup2(fd, WORKER_FD) < 0) {
         _exit(WORKER_DONE);
     }
     closefrom(WORKER_FD + 1);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "capture/pgoutput.h"
+#include "tests/support/uncataloged.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -26,18 +27,8 @@ static bool on_open(void *context, const struct pgoutput_transaction *transactio
 static const struct table_def *on_define(void *context, const struct table_def *sent,
                                          struct error *err)
 {
-    struct collector *collector = context;
-    struct table_def table = *sent;
-
     (void)err;
-    table.root = table.name;
-    table.partition_rows = "";
-    for (size_t i = 0; i < table.column_count; i++) {
-        if (table.columns[i].base.name == NULL) {
-            table.columns[i].base = (struct base_type){"", "", -1, false};
-        }
-    }
-    return table_set_add(&collector->tables, &table);
+    return uncataloged_define(&((struct collector *)context)->tables, sent);
 }
 
 static bool on_marker(void *context, struct error *err)

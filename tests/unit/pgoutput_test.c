@@ -5,6 +5,7 @@
 
 #include "capture/pg_event.h"
 #include "tests/support/test.h"
+#include "tests/support/uncataloged.h"
 
 enum {
     ORDERS = 16400,
@@ -39,18 +40,8 @@ static bool on_open(void *context, const struct pgoutput_transaction *transactio
 static const struct table_def *on_define(void *context, const struct table_def *sent,
                                          struct error *err)
 {
-    struct bench *bench = context;
-    struct table_def table = *sent;
-
     (void)err;
-    table.root = table.name;
-    table.partition_rows = "";
-    for (size_t i = 0; i < table.column_count; i++) {
-        if (table.columns[i].base.name == NULL) {
-            table.columns[i].base = (struct base_type){"", "", -1, false};
-        }
-    }
-    return table_set_add(&bench->tables, &table);
+    return uncataloged_define(&((struct bench *)context)->tables, sent);
 }
 
 static bool on_marker(void *context, struct error *err)
