@@ -191,8 +191,7 @@ const struct command command_status = {
                    "source, the use of the queue, the rates of reception and import, the lanes, "
                    "the tables' states, and any error with its remedy.\n\n"
                    "If no server is running, it shows what the source and the queue hold and the "
-                   "last errors in "
-                   "the log, and exits 3.",
+                   "last errors in the log, and exits 3.",
     .options =
         (const struct command_option[]){
             {.name = "json",

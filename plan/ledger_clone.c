@@ -14,8 +14,8 @@
 
 /* Follows the marks. */
 static const char marking_sql[] =
-    ") INSERT INTO penstock.tables AS t (stream, relation, schema_name, table_name, state, "
-    "position)"
+    ") INSERT INTO penstock.tables AS t"
+    " (stream, relation, schema_name, table_name, state, position)"
     " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
     " ON CONFLICT (stream, relation) DO UPDATE SET schema_name = excluded.schema_name,"
     " table_name = excluded.table_name, " LEDGER_MARKING_SQL;

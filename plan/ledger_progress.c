@@ -131,8 +131,8 @@ bool ledger_write_editions(struct pg *pg, const struct source_config *source,
                            const struct ledger_progress *progress, struct error *err)
 {
     static const char sql[] =
-        "UPDATE penstock.sources SET edition = $2, edition_required = greatest(edition_required, "
-        "$3)"
+        "UPDATE penstock.sources SET edition = $2,"
+        " edition_required = greatest(edition_required, $3)"
         " WHERE stream = $1 RETURNING set_config('synchronous_commit', 'on', true)";
 
     return pg_run(pg, sql,
