@@ -121,6 +121,22 @@ static bool send_advance(struct sql_lane *lane, const struct batch_header *batch
     return sent;
 }
 
+bool sql_lane_send(struct sql_lane *lane, struct slice entries, struct error *err)
+{
+    return lane_exits_concern(lane->exits, entries)
+               ? lane_exits_send(lane->exits, lane->tables, entries, err)
+               : tables_send(lane->tables, entries, err);
+}
+
+void sql_lane_abandon(struct sql_lane *lane)
+{
+    struct error moot;
+
+    (void)session_settle(lane->session, &moot);
+    skips_undo(lane->skips);
+    lane_exits_undo(lane->exits);
+}
+
 /* The import of one batch. */
 struct effort {
     struct sql_lane *lane;
@@ -140,11 +156,8 @@ static bool begin(const struct effort *effort, struct error *err)
 static bool undo(const struct effort *effort, struct error *err)
 {
     struct session *session = effort->lane->session;
-    struct error moot;
 
-    (void)session_settle(session, &moot);
-    skips_undo(effort->lane->skips);
-    lane_exits_undo(effort->lane->exits);
+    sql_lane_abandon(effort->lane);
     return effort->nested ? session_finish(session, "ROLLBACK TO batch", err) &&
                                 session_finish(session, "RELEASE batch", err)
                           : session_finish(session, "ROLLBACK", err);
@@ -157,7 +170,7 @@ static bool attempt(struct effort *effort, struct error *err)
 
     if (!begin(effort, err) || !send_advance(lane, effort->batch, err) ||
         !skips_send(lane->skips, &effort->culprit, err) ||
-        !lane_exits_send(lane->exits, lane->tables, skips_remainder(lane->skips), err) ||
+        !sql_lane_send(lane, skips_remainder(lane->skips), err) ||
         !skips_picture(lane->skips, err)) {
         return false;
     }

@@ -290,12 +290,14 @@ static void blame(const struct lane_exits *self, struct tables *tables, struct s
     tables_blame(tables, culprit);
 }
 
+bool lane_exits_concern(const struct lane_exits *self, struct slice entries)
+{
+    return self != NULL && find(self, entries, is_for_any_exit) != NULL;
+}
+
 bool lane_exits_send(struct lane_exits *self, struct tables *tables, struct slice entries,
                      struct error *err)
 {
-    if (self == NULL || find(self, entries, is_for_any_exit) == NULL) {
-        return tables_send(tables, entries, err);
-    }
     struct session *session = self->session;
 
     if (!send_to_tables(self, tables, entries, err) ||

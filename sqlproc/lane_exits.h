@@ -16,7 +16,10 @@ void lane_exits_free(struct lane_exits *self);
  */
 bool lane_exits_convert(struct lane_exits *self, struct slice *entries, struct error *err);
 
-/* tables_send, and then the row exits for the entries that are theirs. */
+/* Whether a row exit takes any of the entries. */
+bool lane_exits_concern(const struct lane_exits *self, struct slice entries);
+
+/* Only if so: tables_send for the other entries, and then the row exits for theirs. */
 bool lane_exits_send(struct lane_exits *self, struct tables *tables, struct slice entries,
                      struct error *err);
 

@@ -49,7 +49,7 @@ static bool try_window(struct sql_lane *lane, struct window window, bool in_orde
     struct session *session = lane->session;
 
     tables_start_over(lane->tables, in_order || window.changes == 1);
-    return lane_exits_send(lane->exits, lane->tables, window.entries, err) &&
+    return sql_lane_send(lane, window.entries, err) &&
            session_plan_for(session, PLANNING_LOOKUP, err) &&
            session_send(session, "RELEASE sifted", NULL, err) &&
            session_send(session, "SAVEPOINT sifted", NULL, err) && session_settle(session, err);

@@ -59,11 +59,8 @@ static void take_batch(struct sqlproc *self, const struct batch_header *batch)
 static bool roll_back(struct sqlproc *self, struct error *err)
 {
     struct session *session = self->lane.session;
-    struct error moot;
 
-    (void)session_settle(session, &moot);
-    skips_undo(self->lane.skips);
-    lane_exits_undo(self->lane.exits);
+    sql_lane_abandon(&self->lane);
     if (session_in_transaction(session) && !session_finish(session, "ROLLBACK", err)) {
         return false;
     }
