@@ -67,9 +67,6 @@ bool init_configure(struct init *init);
 /* The last step of that: asks the ends for the stream's encoding. */
 bool init_settle_encoding(struct init *init);
 
-/* Parses a source's settings together with the system definition. NULL if they are wrong. */
-struct config *init_parse(struct init *init, struct slice settings, struct problems *problems);
-
 /* init_audit.c */
 
 /* Opens the audit's ends, and finds all that stands in the way. */

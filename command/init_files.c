@@ -135,7 +135,9 @@ static const char *definition_path(struct init *init)
     return arena_printf(&init->arena, WORKDIR_SOURCES "/%s.def", init->name);
 }
 
-struct config *init_parse(struct init *init, struct slice settings, struct problems *problems)
+/* Parses a source's settings together with the system definition. NULL if they are wrong. */
+static struct config *parse_settings(struct init *init, struct slice settings,
+                                     struct problems *problems)
 {
     struct buf bundle = {0};
 
@@ -184,7 +186,7 @@ bool init_read(struct init *init)
         settings_template(settings, SETTINGS_SOURCE);
         return true;
     }
-    init->old_config = init_parse(init, buf_slice(settings), &init->audit.problems);
+    init->old_config = parse_settings(init, buf_slice(settings), &init->audit.problems);
     if (init->old_config != NULL && init->old_config->sources[0].stream != 0) {
         init->old = &init->old_config->sources[0];
     }
@@ -253,7 +255,7 @@ static bool parse_texts(struct init *init)
 {
     config_free(init->config);
     init->config =
-        init_parse(init, buf_slice(&init->texts.files[SETTINGS_SOURCE]), &init->audit.problems);
+        parse_settings(init, buf_slice(&init->texts.files[SETTINGS_SOURCE]), &init->audit.problems);
     init->source = init->config != NULL ? &init->config->sources[0] : NULL;
     return init->source != NULL;
 }

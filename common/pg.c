@@ -47,7 +47,8 @@ static bool await_socket(struct pg *pg, short events, struct error *err)
     }
 }
 
-bool pg_await_input(struct pg *pg, struct error *err)
+/* Waits until more input has been read. */
+static bool await_input(struct pg *pg, struct error *err)
 {
     return await_socket(pg, POLLIN, err);
 }
@@ -67,7 +68,7 @@ bool pg_flush(struct pg *pg, struct error *err)
 bool pg_next_result(struct pg *pg, PGresult **result, struct error *err)
 {
     while (PQisBusy(pg->raw)) {
-        if (!pg_flush(pg, err) || (PQisBusy(pg->raw) && !pg_await_input(pg, err))) {
+        if (!pg_flush(pg, err) || (PQisBusy(pg->raw) && !await_input(pg, err))) {
             return false;
         }
     }
@@ -216,7 +217,7 @@ bool pg_copy_get(struct pg *pg, struct slice *row, struct error *err)
     PQfreemem(pg->copy_row);
     pg->copy_row = NULL;
     while ((length = PQgetCopyData(pg->raw, &pg->copy_row, 1)) == 0) {
-        if (!pg_await_input(pg, err)) {
+        if (!await_input(pg, err)) {
             return false;
         }
     }

@@ -103,9 +103,6 @@ PGresult *pg_finish(struct pg *pg, struct error *err);
 /* Waits until all that libpq has buffered is sent, reading meanwhile so that neither side jams. */
 bool pg_flush(struct pg *pg, struct error *err);
 
-/* Waits until more input has been read. */
-bool pg_await_input(struct pg *pg, struct error *err);
-
 /* COPY FROM STDIN. pg_copy_put sends before it returns, so give it large pieces. */
 bool pg_copy_put(struct pg *pg, struct slice data, struct error *err);
 bool pg_copy_end(struct pg *pg, uint64_t *rows, struct error *err);

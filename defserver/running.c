@@ -130,6 +130,19 @@ static int64_t finish_deadline_ms(const struct defserver *self)
     return INT64_MAX;
 }
 
+static void abandon_run(struct defserver *self)
+{
+    if (self->activity == ACTIVITY_RUNNING) {
+        trace_span(TRACE_RUN, self->run.began, import_method_name(self->run.method),
+                   self->run.lane_count);
+    }
+    crew_dismiss(&self->crew, ROLE_IMPORTER);
+    self->activity = ACTIVITY_RESTING;
+    self->place_known = false;
+    self->board->progress.starved_at = 0;
+    self->board->progress.awaits_sync_event = false;
+}
+
 static void finish_now(struct defserver *self)
 {
     if (self->run.abandon_at_ms == 0) {
@@ -142,7 +155,7 @@ static void finish_now(struct defserver *self)
 
     if (left_ms <= 0) {
         log_info("import ends at its last commit");
-        running_abandon(self);
+        abandon_run(self);
     } else if (self->run.abandon_at_ms != INT64_MAX) {
         defserver_wake_in(self, left_ms);
     }
@@ -195,7 +208,7 @@ void running_look(struct defserver *self)
     }
     if (stopping != STOP_NONE && is_deserted(self)) {
         self->drained = true;
-        running_abandon(self);
+        abandon_run(self);
         return;
     }
     if (self->run.limit == TXN_UNLIMITED || self->order.paused) {
@@ -205,19 +218,6 @@ void running_look(struct defserver *self)
     if (stopping == STOP_DRAIN && !self->run.finishing && self->board->pids[ROLE_RECEIVER] == 0) {
         finish(self, self->board->reception.last);
     }
-}
-
-void running_abandon(struct defserver *self)
-{
-    if (self->activity == ACTIVITY_RUNNING) {
-        trace_span(TRACE_RUN, self->run.began, import_method_name(self->run.method),
-                   self->run.lane_count);
-    }
-    crew_dismiss(&self->crew, ROLE_IMPORTER);
-    self->activity = ACTIVITY_RESTING;
-    self->place_known = false;
-    self->board->progress.starved_at = 0;
-    self->board->progress.awaits_sync_event = false;
 }
 
 static void hear_events(struct defserver *self, struct queue_place place)
@@ -267,7 +267,7 @@ void running_end(struct defserver *self, const struct message *ending, const str
     if (why == RUN_FINISHED && was_running) {
         cloning_watch_fixup(self);
     }
-    running_abandon(self);
+    abandon_run(self);
     if (why == RUN_FAILED && (was_running || !(self->failed || defserver_is_paused(self)))) {
         fail_run(self, err);
     } else if (why == RUN_AT_EVENT && !self->order.paused) {

@@ -113,6 +113,5 @@ void sequences_look(struct defserver *self);
 bool running_begin(struct defserver *self, struct error *err);
 void running_look(struct defserver *self);
 void running_end(struct defserver *self, const struct message *ending, const struct error *err);
-void running_abandon(struct defserver *self);
 
 #endif

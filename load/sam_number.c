@@ -101,6 +101,14 @@ static uint64_t read_bits(const uint8_t *bytes, size_t size, bool little)
     return bits;
 }
 
+/* A binary number may exceed its picture, and programs rely on that. */
+static int digit_capacity(const struct cobol_item *item)
+{
+    static const int by_size[] = {0, 3, 5, 8, 10, 13, 15, 17, 20};
+
+    return item->kind >= COBOL_BINARY ? by_size[item->size] : item->digits;
+}
+
 static void read_binary(const struct sam_codec *codec, const struct cobol_item *item,
                         const uint8_t *bytes, struct decimal *number)
 {
@@ -110,7 +118,7 @@ static void read_binary(const struct sam_codec *codec, const struct cobol_item *
 
     number->negative = item->is_signed && (bits & top) != 0;
     bits = number->negative ? 2 * top - bits : bits;
-    number->count = (size_t)sam_number_digits(item);
+    number->count = (size_t)digit_capacity(item);
     memset(number->digits, '0', number->count);
     for (size_t i = number->count; bits > 0; bits /= 10) {
         number->digits[--i] = (char)('0' + bits % 10);
@@ -231,14 +239,6 @@ bool sam_integer(const struct sam_codec *codec, const struct cobol_item *item, c
     return good;
 }
 
-/* A binary number may exceed its picture, and programs rely on that. */
-int sam_number_digits(const struct cobol_item *item)
-{
-    static const int by_size[] = {0, 3, 5, 8, 10, 13, 15, 17, 20};
-
-    return item->kind >= COBOL_BINARY ? by_size[item->size] : item->digits;
-}
-
 const char *sam_number_type(const struct cobol_item *item, struct arena *arena)
 {
     static const struct {
@@ -246,7 +246,7 @@ const char *sam_number_type(const struct cobol_item *item, struct arena *arena)
         int digits;
         size_t size;
     } integers[] = {{"smallint", 4, 2}, {"integer", 9, 4}, {"bigint", 18, 8}};
-    int digits = sam_number_digits(item);
+    int digits = digit_capacity(item);
 
     if (item->kind == COBOL_FLOAT) {
         return "double precision";

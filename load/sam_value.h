@@ -66,8 +66,7 @@ enum sam_finding sam_number(const struct sam_codec *codec, const struct cobol_it
 bool sam_integer(const struct sam_codec *codec, const struct cobol_item *item, const char *bytes,
                  int64_t *value);
 
-/* How many digits a number's bytes can hold, and the SQL type that holds them all. */
-int sam_number_digits(const struct cobol_item *item);
+/* The SQL type that holds all the digits that a number's bytes can. */
 const char *sam_number_type(const struct cobol_item *item, struct arena *arena);
 
 enum {

@@ -5,7 +5,6 @@
  * one for each transaction, which is read piece by piece because it can have any size. Values are
  * PostgreSQL's own text, except that a bytea has lost its \x.
  */
-
 #include "load/json_input.h"
 
 #define FOREIGN_HINT "Check --format. Of psql's output, take the column \"data\" alone, with -At."

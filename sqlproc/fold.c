@@ -65,7 +65,8 @@ static bool same_key(const struct plan_load *load, const struct value *a, const 
     return true;
 }
 
-bool fold_moves_key(const struct row *row)
+/* Whether the operation gives its row another key. */
+static bool moves_key(const struct row *row)
 {
     const struct row_op *op = &row->op;
 
@@ -194,7 +195,7 @@ static bool fold_update(struct folder *folder, const struct row *row, uint64_t h
 {
     struct trail **link = find(folder, row->load, row->op.match, hash);
     struct trail *trail = *link;
-    bool moves = fold_moves_key(row);
+    bool moves = moves_key(row);
 
     if (trail == NULL) {
         trail = begin_trail(folder, row);
@@ -260,7 +261,7 @@ static bool collect_update(struct folder *folder, struct row *row, bool replace,
 {
     const struct plan_load *load = row->load;
     bool scanned = load->match == MATCH_SCAN;
-    bool moves = fold_moves_key(row);
+    bool moves = moves_key(row);
 
     if ((replace || moves || scanned) && row->op.action == ROW_UPDATE && load->replaceable &&
         is_whole(load, row->op.values)) {

@@ -28,7 +28,4 @@ struct folded {
  */
 bool fold(const struct row_list *rows, bool replace, struct arena *arena, struct folded *result);
 
-/* Whether the operation gives its row another key. */
-bool fold_moves_key(const struct row *row);
-
 #endif

@@ -6,7 +6,7 @@
 
 struct lane_exits;
 
-/* NULL if the import definition names no exit. Every function takes that, and does without. */
+/* NULL if the import definition names no exit. All but lane_exits_send take that. */
 struct lane_exits *lane_exits_new(const struct plan *plan, uint32_t lane, struct session *session);
 void lane_exits_free(struct lane_exits *self);
 
