@@ -8,7 +8,8 @@
 ANALYZER_NODES ?= 25000
 
 SCRIPTS := dev tests/run tests/install examples/demo .ci/run .ci/check-includes
-FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) include examples/exits bench bench/exits bench/verify tests/* tests/e2e/*)) $(SCRIPTS)
+FILES ?= $(wildcard $(addsuffix /*.[ch],$(FOLDERS) include examples/exits bench bench/* tests/* \
+	tests/e2e/*)) $(SCRIPTS)
 
 LINT_C_FILES := $(filter %.c %.h,$(FILES))
 LINT_SCRIPTS := $(filter $(SCRIPTS),$(FILES))
