@@ -1,7 +1,5 @@
 /* Finds the lane that owns a row. */
 #include <sys/param.h>
-
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "plan/rules.h"

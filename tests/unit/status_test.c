@@ -204,7 +204,8 @@ static struct error why;
 
 static enum outlook judge(const struct board_source *shown, source_pos position, bool received)
 {
-    return outlook_judge(NULL, shown, &settings, (struct goal){position, received, 0}, &why);
+    return outlook_judge(NULL, shown, &settings,
+                         (struct goal){.position = position, .received = received}, &why);
 }
 
 static void a_goal_needs_its_position_and_every_table(void)
