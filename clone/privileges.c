@@ -10,9 +10,8 @@
 #include "common/sql.h"
 
 static const char roles_sql[] =
-    "SELECT array_agg(rolname), array_agg(rolname) FILTER (WHERE pg_has_role(oid, 'USAGE')"
-    " AND pg_has_role(oid, CASE WHEN current_setting('server_version_num')::int >= 160000"
-    "  THEN 'SET' ELSE 'MEMBER' END)), current_user FROM pg_roles";
+    "SELECT array_agg(rolname), array_agg(rolname) FILTER (WHERE " PRIVILEGES_MAY_OWN_SQL
+    "), current_user FROM pg_roles";
 
 /* $3 are the target's roles, $4 those that may be made owners, and $5 is ours. */
 static const char statements_sql[] =

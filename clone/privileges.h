@@ -5,6 +5,11 @@
 #include "clone/links.h"
 #include "clone/script.h"
 
+/* A condition on pg_roles: this session may hand an object to the role, and still write to it. */
+#define PRIVILEGES_MAY_OWN_SQL                            \
+    "pg_has_role(oid, 'USAGE') AND pg_has_role(oid, CASE" \
+    " WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END)"
+
 /*
  * Fills in the facts of the archive's entries, whose catalogs and OIDs are given as SQL arrays.
  * Both connections must be open. Roles that the target lacks are left out.

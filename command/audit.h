@@ -29,7 +29,8 @@ struct audit {
     struct table_set definitions; /* of the tables to be replicated */
     struct ledger_tables states;  /* of the same */
     struct lookup uncloned;
-    struct plan *plan; /* NULL if none could be built */
+    struct lookup owners; /* the source's roles that a problem has asked for */
+    struct plan *plan;    /* NULL if none could be built */
     size_t tables_to_create;
     size_t target_count;
     struct table_name *targets; /* the tables that exist and will be written to */

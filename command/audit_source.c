@@ -152,11 +152,13 @@ void audit_new_table(struct audit *audit, const struct source_table *table, cons
                          table->virtual_columns ? "" : "have that done with --identity-full, or "));
         problems_keep(&audit->problems, &err);
     }
-    if (!table->owned) {
-        error_hint(problems_add(&audit->problems,
-                                "role %s may not publish source table %s, which it does not own",
-                                role, table->display),
-                   "GRANT %s TO %s;", table->owner, role);
+    if (!table->owned && lookup_find(&audit->owners, "", table->owner) == NULL) {
+        lookup_add(&audit->owners, &audit->arena, "", table->owner, audit);
+        error_hint(
+            problems_add(&audit->problems,
+                         "role %s may not publish the source tables that role %s owns, such as %s",
+                         role, table->owner, table->display),
+            "GRANT %s TO %s;", table->owner, role);
     }
 }
 
@@ -167,8 +169,11 @@ void audit_source_rights(struct audit *audit)
 
     for (size_t i = 0; i < audit->tables.count; i++) {
         const struct source_table *table = &audit->tables.tables[i];
+        /* The owner's role has been asked for, and brings these rights with it. */
+        bool covered = lookup_find(&audit->owners, "", table->owner) != NULL;
 
-        if (table->chosen && !table->schema_usable && strcmp(table->name.schema, reported) != 0) {
+        if (table->chosen && !table->schema_usable && !covered &&
+            strcmp(table->name.schema, reported) != 0) {
             const char *schema = sql_name(&audit->arena, table->name.schema);
 
             error_hint(problems_add(&audit->problems, "role %s may not use source schema %s", role,
@@ -179,7 +184,7 @@ void audit_source_rights(struct audit *audit)
         if (!audit_awaits_clone(audit, table->relation)) {
             continue;
         }
-        if (!table->readable) {
+        if (!table->readable && !covered) {
             error_hint(problems_add(&audit->problems, "role %s may not read source table %s", role,
                                     table->display),
                        "GRANT SELECT ON %s TO %s;", table->sql_name, role);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "clone/dump.h"
+#include "clone/privileges.h"
 #include "exits/exits.h"
 #include "plan/homes.h"
 
@@ -145,6 +146,68 @@ static void audit_future_triggers(struct audit *audit, const char *relations)
     PQclear(result);
 }
 
+/* Forced policies bind a table's owner too, so they would stop its foreign keys and its import. */
+static void audit_future_policies(struct audit *audit, const char *relations)
+{
+    static const char sql[] =
+        "SELECT min(oid::regclass::text), count(*) FROM pg_class"
+        " WHERE oid IN (SELECT unnest($1::oid[])) AND relrowsecurity AND relforcerowsecurity"
+        " HAVING count(*) > 0";
+    static const char bound_sql[] =
+        "SELECT NOT (rolsuper OR rolbypassrls) FROM pg_roles WHERE rolname = current_user";
+    struct pg *target = audit->ends.endpoints[0];
+    PGresult *result = audit_query(audit, audit->ends.source, sql, PG_PARAMS(relations));
+
+    if (PQntuples(result) > 0 && audit_ask(audit, target, bound_sql, PG_NO_PARAMS)) {
+        const char *role = audit_role(audit, target);
+        struct error *problem = problems_add(
+            &audit->problems,
+            "row security that the clone creates would hide rows on the target from role %s", role);
+
+        error_detail(problem, "tables: %s, %s in all", PQgetvalue(result, 0, 0),
+                     PQgetvalue(result, 0, 1));
+        error_hint(problem, "On the target, run: ALTER ROLE %s BYPASSRLS;", role);
+    }
+    PQclear(result);
+}
+
+/* The clone hands each object over only once, so this is the time to say what it would not. */
+static void audit_future_owners(struct audit *audit, const char *relations)
+{
+    static const char owners_sql[] =
+        "SELECT array_agg(pg_get_userbyid(relowner)), array_agg(nspname) FROM ("
+        " SELECT DISTINCT relowner, nspname FROM pg_class c JOIN pg_namespace n"
+        " ON n.oid = relnamespace WHERE c.oid IN (SELECT unnest($1::oid[]))) pairs";
+    /* An owner needs CREATE on the schema. One that the clone creates brings its grants along. */
+    static const char lacking_sql[] =
+        "SELECT quote_ident(owner), string_agg(DISTINCT statement, ' ' ORDER BY statement)"
+        " FROM unnest($1::name[], $2::name[]) p (owner, home)"
+        " LEFT JOIN pg_roles r ON rolname = owner, LATERAL ("
+        "  SELECT format('CREATE ROLE %I;', owner) WHERE oid IS NULL"
+        "  UNION ALL SELECT format('GRANT %I TO %I;', owner, current_user)"
+        "   WHERE (" PRIVILEGES_MAY_OWN_SQL ") IS NOT TRUE"
+        "  UNION ALL SELECT format('GRANT CREATE ON SCHEMA %I TO %I;', home, owner)"
+        "   FROM pg_namespace n WHERE nspname = home AND owner <> current_user"
+        "   AND has_schema_privilege(r.oid, n.oid, 'CREATE') IS NOT TRUE) s (statement)"
+        " WHERE r.oid IS NULL OR current_setting('is_superuser') = 'off' GROUP BY 1 ORDER BY 1";
+    struct pg *target = audit->ends.endpoints[0];
+    PGresult *owners = audit_query(audit, audit->ends.source, owners_sql, PG_PARAMS(relations));
+    PGresult *lacking =
+        owners != NULL && !PQgetisnull(owners, 0, 0)
+            ? audit_query(audit, target, lacking_sql,
+                          PG_PARAMS(PQgetvalue(owners, 0, 0), PQgetvalue(owners, 0, 1)))
+            : NULL;
+
+    for (int row = 0; row < PQntuples(lacking); row++) {
+        error_hint(
+            problems_add(&audit->warnings, "tables of role %s will belong to role %s on the target",
+                         PQgetvalue(lacking, row, 0), audit_role(audit, target)),
+            "To keep their owner, run there before the clone: %s", PQgetvalue(lacking, row, 1));
+    }
+    PQclear(lacking);
+    PQclear(owners);
+}
+
 static void audit_creation(struct audit *audit, const struct destinations *list)
 {
     struct homes homes = homes_read(audit->plan != NULL ? audit->plan->layout : "", &audit->arena);
@@ -174,6 +237,10 @@ static void audit_creation(struct audit *audit, const struct destinations *list)
         }
         if (audit->plan != NULL && !audit->plan->replica_role && !starts_as_replica(audit)) {
             audit_future_triggers(audit, buf_text(&relations));
+        }
+        audit_future_policies(audit, buf_text(&relations));
+        if (audit->ends.config->clone_privileges) {
+            audit_future_owners(audit, buf_text(&relations));
         }
     }
     buf_free(&relations);

@@ -166,8 +166,7 @@ static enum exit_status take_stock(struct cutover *cutover)
     for (size_t i = 0; sound && i < cutover->config->source_count; i++) {
         struct watched *watched = &cutover->sources[i];
 
-        sound =
-            leftovers_find(watched->links.source, watched->links.config, &watched->leftovers, &err);
+        sound = leftovers_find(&watched->links, &watched->leftovers, &err);
         for (size_t j = 0; sound && j < watched->links.config->endpoint_count; j++) {
             sound = set_sequences(watched, j, &err);
         }

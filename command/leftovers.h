@@ -2,12 +2,14 @@
 #ifndef COMMAND_LEFTOVERS_H
 #define COMMAND_LEFTOVERS_H
 
-#include "defs/config.h"
+#include "clone/links.h"
 
 void leftovers_add(struct buf *lines, const char *kind, const char *name, const char *advice);
 
-/* Adds the large objects, the materialized views, and the tables that are not published. */
-bool leftovers_find(struct pg *source, const struct source_config *config, struct buf *lines,
-                    struct error *err);
+/*
+ * Adds the large objects, the materialized views, the tables that are not published, and the
+ * indexes, views and the like whose names the target lacks. The link to the source must be open.
+ */
+bool leftovers_find(struct links *links, struct buf *lines, struct error *err);
 
 #endif

@@ -153,7 +153,14 @@ static enum exit_status start(const struct invocation *call)
     if (config == NULL) {
         return EXIT_USAGE;
     }
+    size_t source_count = config->source_count;
+
     config_free(config);
+    if (source_count == 0) {
+        error_set(&err, ERROR_USAGE, "this working directory has no source");
+        error_hint(&err, "\"penstock init\" adds one.");
+        return command_fail(&err);
+    }
     if (!channel_pair(&ours, &theirs, &err)) {
         return command_fail(&err);
     }

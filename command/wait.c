@@ -30,8 +30,10 @@ struct waited {
     struct goal goal;
     bool reached;
     int64_t ask_at_ms;
-    int64_t doubted_since_ms; /* 0 while there is no doubt */
-    struct error away;        /* why the marker could not be committed yet */
+    int64_t doubted_since_ms;  /* 0 while there is no doubt */
+    int64_t retrying_since_ms; /* 0 while import is not retrying */
+    bool retry_told;
+    struct error away; /* why the marker could not be committed yet */
 };
 
 struct waiting {
@@ -163,6 +165,21 @@ static bool aim_at_loaded(struct waiting *waiting, struct waited *waited)
     return true;
 }
 
+/* An outage of the target may last, and the command should not seem to hang. */
+static void tell_of_retries(struct waiting *waiting, struct waited *waited, int64_t now_ms)
+{
+    struct error fault;
+
+    if (board_fault_get(&waited->shown->import.fault, &fault) == 0 || fault.kind != ERROR_RETRY) {
+        waited->retrying_since_ms = 0;
+    } else if (waited->retrying_since_ms == 0) {
+        waited->retrying_since_ms = now_ms;
+    } else if (!waited->retry_told && now_ms - waited->retrying_since_ms >= DOUBT_MS) {
+        report(waiting, "waiting", waited, fault);
+        waited->retry_told = true;
+    }
+}
+
 /* EXIT_DONE means only that nothing has gone wrong. */
 static enum exit_status attend(struct waiting *waiting, struct waited *waited)
 {
@@ -192,6 +209,9 @@ static enum exit_status attend(struct waiting *waiting, struct waited *waited)
     if (outlook == OUTLOOK_STUCK) {
         report(waiting, "error", waited, why);
         return EXIT_OPERATOR;
+    }
+    if (outlook != OUTLOOK_DOUBTFUL) {
+        tell_of_retries(waiting, waited, now_ms);
     }
     return EXIT_DONE;
 }

@@ -139,6 +139,17 @@ static bool is_users_text(const PGresult *result)
     return false;
 }
 
+/* Whether the detail names an object that stands in the way of a change to a table. */
+static bool names_dependent(const PGresult *result)
+{
+    const char *sqlstate = field_of(result, PG_DIAG_SQLSTATE);
+
+    return field_of(result, PG_DIAG_MESSAGE_DETAIL)[0] != '\0' &&
+           (strcmp(sqlstate, "2BP01") == 0 ||
+            (strcmp(sqlstate, "0A000") == 0 &&
+             strcmp(field_of(result, PG_DIAG_SOURCE_FILE), "tablecmds.c") == 0));
+}
+
 static void copy_message(const struct pg *pg, const PGresult *result, struct error *err)
 {
     const char *message = field_of(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -153,6 +164,10 @@ static void copy_message(const struct pg *pg, const PGresult *result, struct err
                   is_plpgsql ? (int)strcspn(context, "\n") : 0, context);
     } else if (may_quote_values(result, field_of(result, PG_DIAG_SQLSTATE))) {
         copy_without_values(err, message, PQclientEncoding(pg->raw));
+    } else if (names_dependent(result)) {
+        const char *detail = field_of(result, PG_DIAG_MESSAGE_DETAIL);
+
+        error_set(err, ERROR_OPERATOR, "%s (%.*s)", message, (int)strcspn(detail, "\n"), detail);
     } else {
         error_set(err, ERROR_OPERATOR, "%s", message);
     }

@@ -50,8 +50,10 @@ static void all_problems_are_reported_at_once(void)
         "ALTER ROLE weak REPLICATION;",
         "would count Penstock as a synchronous standby",
         "may not create a publication",
-        "public.keyless, which it does not own",
-        "GRANT SELECT ON \"public\".\"keyless\" TO weak;",
+        "owns, such as public.deferred",
+        "row security that the clone creates would hide rows on the target",
+        "will belong to role weak on the target",
+        "GRANT CREATE ON SCHEMA public TO keeper;",
         "row security would hide rows of source table public.guarded",
         "ALTER TABLE \"public\".\"keyless\" REPLICA IDENTITY FULL;",
         "public.deferred has no replica identity, since its primary key is deferrable",
@@ -72,7 +74,10 @@ static void all_problems_are_reported_at_once(void)
            "CREATE ROLE weak LOGIN; CREATE TABLE guarded (id int PRIMARY KEY);"
            "ALTER TABLE guarded ENABLE ROW LEVEL SECURITY; CREATE UNLOGGED TABLE scratch ();"
            "CREATE TABLE keyless (id int REFERENCES guarded);"
-           "CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE)");
+           "CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE);"
+           "ALTER TABLE keyless ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"
+           "CREATE ROLE keeper; ALTER TABLE keyless OWNER TO keeper; CREATE TABLE more (id int "
+           "PRIMARY KEY)");
     db_run(replica->target, "CREATE TABLE guarded (id int PRIMARY KEY);"
                             "INSERT INTO guarded VALUES (1); GRANT SELECT ON guarded TO weak;"
                             "REVOKE CREATE ON SCHEMA public FROM PUBLIC");
@@ -82,6 +87,9 @@ static void all_problems_are_reported_at_once(void)
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         ASSERT_CONTAINS(replica->errors, expected[i]);
     }
+    /* One grant mends all the tables of an owner. */
+    CU_ASSERT_PTR_NULL(strstr(replica->errors, "such as public.more"));
+    CU_ASSERT_PTR_NULL(strstr(replica->errors, "may not read source table"));
     assert_untouched(replica);
 }
 

@@ -79,9 +79,34 @@ static void cutover_refuses_writes_and_differences(void)
     db_run(replica->target, "DELETE FROM t WHERE id = 0");
     ASSERT_INT(replica_try(replica, "cutover"), 1);
     replica_do(replica, "verify --repair");
+    db_run(replica->source,
+           "CREATE INDEX late ON t (id); CREATE INDEX ON other (id); CREATE VIEW v AS TABLE t;"
+           "ALTER TABLE t ADD CONSTRAINT sane CHECK (id >= 0); CREATE POLICY mine ON t;"
+           "CREATE FUNCTION f(int) RETURNS int RETURN 1; CREATE INDEX shared ON t (id)");
+    db_run(replica->target, "CREATE INDEX shared ON t (id)");
+    replica_do(replica, "wait");
     replica_do(replica, "stop");
     replica_do(replica, "cutover");
-    ASSERT_CONTAINS(replica->output, "table public.other");
+    ASSERT_CONTAINS(replica->output, "  table public.other: copy it with pg_dump --table\n"
+                                     "  constraint sane on public.t: create it on the target\n"
+                                     "  index late on public.t: create it on the target\n"
+                                     "  policy mine on public.t: create it on the target\n"
+                                     "  routine public.f(integer): create it on the target\n"
+                                     "  view public.v: create it on the target\nThe server");
+    replica_do(replica, "drop");
+    ASSERT_INT(replica_try(replica, "start"), 2);
+    ASSERT_CONTAINS(replica->errors, "has no source");
+}
+
+static void obstacles_on_the_target_are_named(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, n int); CREATE VIEW v AS TABLE t");
+    replica_start(replica, "");
+    db_run(replica->source, "DROP VIEW v; ALTER TABLE t ALTER n TYPE bigint");
+    ASSERT_INT(replica_try(replica, "wait"), 4);
+    ASSERT_CONTAINS(replica->errors, "view public.v depends on column");
 }
 
 static void sequences_follow_unless_import_is_paused(void)
@@ -108,4 +133,4 @@ static void sequences_follow_unless_import_is_paused(void)
 }
 
 TEST_SUITE(TEST(the_guide_leads_to_the_first_write), TEST(cutover_refuses_writes_and_differences),
-           TEST(sequences_follow_unless_import_is_paused))
+           TEST(obstacles_on_the_target_are_named), TEST(sequences_follow_unless_import_is_paused))

@@ -56,6 +56,8 @@ static void server_starts_while_the_target_is_down(void)
     replica_do(replica, "start");
     insert_rows(replica);
     await_slot_release(replica);
+    ASSERT_INT(replica_try(replica, "wait --timeout 4"), 5);
+    ASSERT_CONTAINS(replica->errors, "waiting: source \"main\": could not connect to the target");
     cluster_start(replica->target->cluster);
     await_catching_up(replica);
 }
