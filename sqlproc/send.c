@@ -9,7 +9,10 @@
 #include "sqlproc/statement.h"
 
 enum {
-    MIN_COPY_VALUES = 8000, /* below this, COPY's speed does not make up for its round trips */
+    /* Below both of these, COPY's speed does not make up for its round trips. */
+    MIN_COPY_ROWS = 2000,
+    MIN_COPY_VALUES = 8000,
+
     COPY_CHUNK_BYTES = 64 * 1024,
     STATEMENT_BYTES = 256 * 1024, /* stays in the server's cache, and is soon under way */
     ARRAY_BYTES = 4096,           /* each array costs the server some set-up */
@@ -269,7 +272,8 @@ static bool send_copy(struct sender *sender, struct group *group, const struct c
 static bool send_group(struct sender *sender, struct group group, struct error *err)
 {
     if (group.shape->action == ROW_INSERT && group.shape->takes_arrays &&
-        group.list.count * group.shape->parameter_count >= MIN_COPY_VALUES) {
+        (group.list.count >= MIN_COPY_ROWS ||
+         group.list.count * group.shape->parameter_count >= MIN_COPY_VALUES)) {
         return (!group.shape->all_binary || send_copy(sender, &group, &binary_copy, err)) &&
                (group.list.count == 0 || send_copy(sender, &group, &text_copy, err));
     }
