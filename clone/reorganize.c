@@ -170,7 +170,7 @@ static bool mark_again(struct reorganization *self, struct pg *pg, const struct 
                        struct error *err)
 {
     row_of(self, table->relation)->marks++;
-    return ledger_mark_for_clone(pg, self->round->config,
+    return ledger_mark_if_listed(pg, self->round->config,
                                  &(struct ledger_mark){table->relation, table->name}, 1, err);
 }
 
@@ -268,7 +268,7 @@ bool reorganize_tables(struct round *round, bool *incomplete, struct error *err)
     if (*incomplete) {
         log_info("%zu more tables are cloned, since they have changed together with these",
                  self.mark_count);
-        return ledger_mark_for_clone(round->target, round->config, self.marks, self.mark_count,
+        return ledger_mark_if_listed(round->target, round->config, self.marks, self.mark_count,
                                      err);
     }
     round->terms = self.terms;

@@ -177,6 +177,10 @@ struct ledger_mark {
 bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
                            const struct ledger_mark *marks, size_t count, struct error *err);
 
+/* The same for the cloner, beside whom import may have passed a table's DROP and unlisted it. */
+bool ledger_mark_if_listed(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err);
+
 /* Sets, or with NULL clears, the state at which import pauses after a clone. */
 bool ledger_set_pause(struct pg *pg, const struct source_config *source,
                       const enum table_state *pause_at, struct error *err);

@@ -12,35 +12,50 @@
 
 #define UNHELD_SQL "held_transaction = NULL, held_position = NULL, held_block = NULL"
 
-/* Follows the marks. */
-static const char marking_sql[] =
+/* These follow the marks. */
+static const char listing_sql[] =
     ") INSERT INTO penstock.tables AS t"
     " (stream, relation, schema_name, table_name, state, position)"
-    " SELECT DISTINCT $1, relation, s, t, 'clone', '0/0'::pg_lsn FROM marked"
+    " SELECT DISTINCT $1, relation, s, n, 'clone', '0/0'::pg_lsn FROM marked"
     " ON CONFLICT (stream, relation) DO UPDATE SET schema_name = excluded.schema_name,"
     " table_name = excluded.table_name, " LEDGER_MARKING_SQL;
+static const char marking_sql[] =
+    ") UPDATE penstock.tables AS t SET schema_name = s, table_name = n, " LEDGER_MARKING_SQL
+    " FROM marked WHERE stream = $1 AND t.relation = marked.relation";
 
 static bool write_to(struct pg *pg, const char *sql, struct pg_params params, struct error *err)
 {
     return pg_run(pg, sql, params, err) || ledger_fail(pg, "write to", err);
 }
 
-bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
-                           const struct ledger_mark *marks, size_t count, struct error *err)
+static bool mark(struct pg *pg, const struct source_config *source, const char *statement,
+                 const struct ledger_mark *marks, size_t count, struct error *err)
 {
     struct buf sql = {0};
 
     if (count == 0) {
         return true;
     }
-    buf_add_text(&sql, "WITH marked (relation, s, t) AS (VALUES");
+    buf_add_text(&sql, "WITH marked (relation, s, n) AS (VALUES");
     for (size_t i = 0; i < count; i++) {
         buf_printf(&sql, "%s(%" PRIu32 "::oid,", i > 0 ? "," : "", marks[i].relation);
         ledger_add_name(&sql, marks[i].name);
         buf_add_char(&sql, ')');
     }
-    buf_add_text(&sql, marking_sql);
+    buf_add_text(&sql, statement);
     return ledger_run_built(pg, source, &sql, err);
+}
+
+bool ledger_mark_for_clone(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err)
+{
+    return mark(pg, source, listing_sql, marks, count, err);
+}
+
+bool ledger_mark_if_listed(struct pg *pg, const struct source_config *source,
+                           const struct ledger_mark *marks, size_t count, struct error *err)
+{
+    return mark(pg, source, marking_sql, marks, count, err);
 }
 
 bool ledger_unlist_table(struct pg *pg, const struct source_config *source, relation_id relation,

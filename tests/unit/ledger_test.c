@@ -116,6 +116,19 @@ static void tables_leave_fixup_at_their_position(void)
     ASSERT_INT(read.tables[2].state, TABLE_CLONE);
 }
 
+static void the_cloner_does_not_list_a_dropped_table_again(void)
+{
+    static const struct ledger_mark marks[] = {{1, {"public", "dropped"}}, {2, {"public", "kept"}}};
+    struct db *db = db_create(cluster_target());
+    struct pg *pg = db_pg(db, "target");
+    struct error err;
+
+    SUCCEED(ledger_install(pg, &one, &err) && ledger_mark_for_clone(pg, &one, marks, 2, &err));
+    SUCCEED(ledger_unlist_table(pg, &one, 1, &err));
+    SUCCEED(ledger_mark_if_listed(pg, &one, marks, 2, &err));
+    ASSERT_TEXT(db_text(db, "SELECT table_name || ' ' || marks FROM penstock.tables"), "kept 1");
+}
+
 static void claims_are_written_only_when_they_change(void)
 {
     struct db *db = db_create(cluster_target());
@@ -145,4 +158,5 @@ static void claims_are_written_only_when_they_change(void)
 TEST_SUITE(TEST(the_schema_goes_with_the_last_stream), TEST(what_others_built_on_it_stays),
            TEST(a_newer_format_is_refused), TEST(progress_moves_only_from_where_it_is_expected),
            TEST(tables_leave_fixup_at_their_position),
+           TEST(the_cloner_does_not_list_a_dropped_table_again),
            TEST(claims_are_written_only_when_they_change))
