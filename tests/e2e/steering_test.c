@@ -1,6 +1,7 @@
 /* Holding import at a point, running it out of schedule, and leaving a table out of it. */
 #include <time.h>
 
+#include "common/clock.h"
 #include "tests/support/definitions.h"
 #include "tests/support/test.h"
 
@@ -118,7 +119,7 @@ static void the_batch_period_goes_by_commit_times(void)
     db_run(replica->source, "INSERT INTO t DEFAULT VALUES");
     db_run(replica->source, "INSERT INTO t DEFAULT VALUES");
 
-    time_t midnight = time(NULL) + 1;
+    time_t midnight = clock_wall_us() / 1000000 + 1; /* time() may be a tick behind */
     int behind = (int)(midnight % 86400);
 
     db_wait(replica->source, "SELECT clock_timestamp() > to_timestamp(%lld)", (long long)midnight);
