@@ -96,9 +96,17 @@ static double memory_mb(pid_t pid)
     return (kilobytes_at(&rollup, "Pss_Anon:") + kilobytes_at(&rollup, "Pss_Shmem:")) / 1024;
 }
 
+/* A child that is reaped during the count would be missed, but it shows in its parent's time. */
 double meter_cpu_seconds(pid_t parent)
 {
-    return sum_over_family(parent, cpu_seconds);
+    for (;;) {
+        double before = cpu_seconds(parent);
+        double sum = sum_over_family(parent, cpu_seconds);
+
+        if (cpu_seconds(parent) <= before) {
+            return sum;
+        }
+    }
 }
 
 double meter_memory_mb(pid_t parent)
