@@ -71,6 +71,7 @@ enum column_class {
     CLASS_BYTES,
     CLASS_BITS,
     CLASS_JSON,
+    CLASS_UUID,
     CLASS_DATE,
     CLASS_TIME,
     CLASS_TIMESTAMP,

@@ -24,6 +24,12 @@ static const char *fail(struct parser *parser, const char *at, const char *fault
     return NULL;
 }
 
+static const char *give_up(struct parser *parser, const char *at, const char *limit)
+{
+    parser->tree->over_limit = true;
+    return fail(parser, at, limit);
+}
+
 static inline const char *skip_blanks(const char *at)
 {
     while ((unsigned char)*at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r')) {
@@ -195,12 +201,12 @@ static const char *parse_container(struct parser *parser, const char *at, int de
     char closer = is_object ? '}' : ']';
 
     if (depth > JSON_MAX_DEPTH) {
-        return fail(parser, at, "values are nested more than 64 deep");
+        return give_up(parser, at, "values are nested more than 64 deep");
     }
     at = skip_blanks(at + 1);
     for (bool more = *at != closer; more;) {
         if (parser->count + 2 > parser->tree->capacity && !grow(parser)) {
-            return fail(parser, at, "the message has more than 4 million names and values");
+            return give_up(parser, at, "the message has more than 4 million names and values");
         }
         at = is_object ? parse_name(parser, at) : at;
         at = at != NULL ? parse_value(parser, at, depth) : NULL;
@@ -226,6 +232,7 @@ enum json_parse json_tree_parse(struct json_tree *tree, struct slice text)
 {
     struct parser parser = {tree, text.data + text.length, 0};
 
+    tree->over_limit = false;
     if (tree->capacity == 0) {
         (void)grow(&parser);
     }
@@ -291,6 +298,30 @@ const char *node_unescape(const struct node *string, struct buf *out)
         }
     }
     return fault;
+}
+
+bool json_is_malformed(struct slice text, bool as_jsonb)
+{
+    struct json_tree tree = {0};
+    struct buf padded = {0};
+    struct buf characters = {0};
+
+    /* The blank ends a number. */
+    buf_add(&padded, text.data, text.length);
+    buf_add_char(&padded, ' ');
+    memset(buf_extend(&padded, JSON_PADDING), 0, JSON_PADDING);
+
+    bool whole = json_tree_parse(&tree, (struct slice){padded.data, text.length + 1}) == JSON_WHOLE;
+    bool malformed = whole ? skip_blanks(tree.end) <= padded.data + text.length : !tree.over_limit;
+
+    for (size_t i = 0; whole && as_jsonb && !malformed && i < tree.nodes->size; i++) {
+        characters.length = 0;
+        malformed = tree.nodes[i].escaped && node_unescape(&tree.nodes[i], &characters) != NULL;
+    }
+    buf_free(&characters);
+    buf_free(&padded);
+    json_tree_free(&tree);
+    return malformed;
 }
 
 /* The first byte mostly saves the call of memcmp. An empty name has its quote there. */

@@ -39,6 +39,7 @@ struct json_tree {
     size_t capacity;
     const char *end;   /* of the value; or where parsing stopped */
     const char *fault; /* why it did */
+    bool over_limit;   /* the fault is a limit of this parser, so the text may still be JSON */
 };
 
 enum json_parse {
@@ -50,6 +51,12 @@ enum json_parse {
 /* JSON_PADDING bytes must be readable behind the text, the first of them 0. */
 enum json_parse json_tree_parse(struct json_tree *tree, struct slice text);
 void json_tree_free(struct json_tree *tree);
+
+/*
+ * Whether PostgreSQL is sure to refuse the text as json, or as jsonb, which also has to hold the
+ * characters of each string. What is beyond the limits above gets the benefit of the doubt.
+ */
+bool json_is_malformed(struct slice text, bool as_jsonb);
 
 /* Appends a string's characters. Returns NULL, or why PostgreSQL could not hold them. */
 const char *node_unescape(const struct node *string, struct buf *out);

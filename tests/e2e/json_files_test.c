@@ -146,6 +146,69 @@ static void rare_values_keep_their_meaning(void)
     }
 }
 
+#define UUID_TAIL "9c0b4ef8bb6d6bb9bd380a11"
+
+/* The target itself says whether the load should succeed. */
+static void agree_on(struct replica *replica, const char *type, const char *value)
+{
+    const char *literal = fixture_printf("$value$%s$value$", value);
+    bool is_readable = db_int(replica->target, "SELECT readable(%s, '%s')", literal, type);
+    const char *input =
+        fixture_printf(INSERT("\"as_%s\":%s"), type,
+                       db_text(replica->target, "SELECT to_json(%s::text)", literal));
+    int status = loading_try(replica, "debezium", input);
+
+    ASSERT_TEXT(fixture_printf("%s %s: %d", type, value, status),
+                fixture_printf("%s %s: %d", type, value, is_readable ? 0 : 2));
+    if (!is_readable) {
+        ASSERT_CONTAINS(replica->errors, fixture_printf("line 1: column \"as_%s\"", type));
+    }
+}
+
+static void uuid_and_json_are_judged_as_by_the_target(void)
+{
+    static const char *const uuids[] = {
+        "A0EEBC99" UUID_TAIL,     "{a0ee-bc99-" UUID_TAIL "}", "{a0eebc99" UUID_TAIL,
+        "a0eebc99" UUID_TAIL "}", "a0eebc99" UUID_TAIL "-",    "-a0eebc99" UUID_TAIL,
+        "a0-eebc99" UUID_TAIL,    "a0eebc99--" UUID_TAIL,      "a0eebc9g" UUID_TAIL,
+        "a0eebc9" UUID_TAIL,      " a0eebc99" UUID_TAIL,       ""};
+    static const char *const documents[] = {"-0e+1",
+                                            " {\"a\":[1.5,null],\"a\":\"\xC3\xA9\x7F\"}\r\n",
+                                            "\"\\ud83d\\ude00\"",
+                                            "\"\\u0000\"",
+                                            "{\"\\ud83d\":1}",
+                                            "\"\\ude00\"",
+                                            "",
+                                            "01",
+                                            "1.",
+                                            "NaN",
+                                            "truex",
+                                            "[1,]",
+                                            "{} {}",
+                                            "{\"a\":1",
+                                            "\"a",
+                                            "\"\t\"",
+                                            "\"\\x\"",
+                                            "\f1"};
+    struct replica *replica = loading_create(
+        "CREATE TABLE t (as_uuid uuid, as_json json, as_jsonb jsonb);"
+        "CREATE FUNCTION readable(value text, type text) RETURNS int LANGUAGE plpgsql AS $$ BEGIN"
+        "  EXECUTE format('SELECT %L::%s', value, type); RETURN 1;"
+        "  EXCEPTION WHEN data_exception THEN RETURN 0; END $$",
+        "");
+
+    for (size_t i = 0; i < COUNT_OF(uuids); i++) {
+        agree_on(replica, "uuid", uuids[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(documents); i++) {
+        agree_on(replica, "json", documents[i]);
+        agree_on(replica, "jsonb", documents[i]);
+    }
+    agree_on(replica, "jsonb",
+             db_text(replica->target, "SELECT repeat('[', 99) || repeat(']', 99)"));
+    replica_do(replica, "run --once");
+}
+
 #define PERSON(id, country) \
     "{\"ID\":" #id ",\"MAIL\":\"m" #id "\",\"COUNTRY\":\"" country "\",\"PIN\":1}"
 #define EVENT(op, before, after)                                                           \
@@ -182,4 +245,5 @@ static void import_definition_applies(void)
 }
 
 TEST_SUITE(TEST_EACH_FILE(file_loads, "tests/files/*.json"), TEST(doubtful_input_is_refused),
-           TEST(rare_values_keep_their_meaning), TEST(import_definition_applies))
+           TEST(rare_values_keep_their_meaning), TEST(uuid_and_json_are_judged_as_by_the_target),
+           TEST(import_definition_applies))

@@ -1,0 +1,25 @@
+/* The checks of one value, for fit.c. Each may trim what means nothing. */
+#ifndef LOAD_FIT_TYPES_H
+#define LOAD_FIT_TYPES_H
+
+#include "load/loader.h"
+
+/* From best to worst. */
+enum verdict {
+    FITS,
+    ROUNDED,
+    TOO_LARGE,
+    MALFORMED,
+};
+
+enum verdict fit_text(const struct column *column, struct value *value);
+enum verdict fit_integer(const struct column *column, struct value *value);
+enum verdict fit_numeric(const struct column *column, struct value *value);
+enum verdict fit_float(const struct column *column, struct value *value);
+enum verdict fit_bytes(const struct column *column, struct value *value);
+enum verdict fit_json(const struct column *column, struct value *value);
+enum verdict fit_uuid(const struct column *column, struct value *value);
+enum verdict fit_moment(const struct column *column, struct value *value);
+enum verdict fit_interval(const struct column *column, struct value *value);
+
+#endif
