@@ -154,7 +154,7 @@ const struct command command_load = {
         "Checks FILE against the target's tables and queues its changes: all of them or none. The "
         "server need not be running, nor the target, if its tables are as init or an earlier load "
         "saw them. A file whose content has been loaded before is not queued "
-        "again, and the exit status is then 0.\n\n"
+        "again, and the exit status is then 0. A shorter copy of such a file is refused.\n\n"
         "With - it reads standard input. What comes from a pipe is queued as it comes, and is not "
         "compared with earlier loads. Loads into one source take turns.",
     .options = options,

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,18 +13,7 @@ enum {
     LINGER_MS = 20, /* before a pipe counts as dry */
 };
 
-static XXH3_state_t *new_digest(void)
-{
-    XXH3_state_t *state = XXH3_createState();
-
-    if (state == NULL) {
-        abort();
-    }
-    (void)XXH3_128bits_reset(state);
-    return state;
-}
-
-static bool refuse(const struct input *input, struct error *err)
+bool input_refuse(const struct input *input, struct error *err)
 {
     error_os(err, "could not read %s", input->name);
     err->kind = ERROR_USAGE;
@@ -42,10 +30,10 @@ bool input_open(struct load *load, struct error *err)
     input->name = is_standard ? "standard input" : arena_printf(&load->arena, "\"%s\"", path);
     input->fd = is_standard ? dup(STDIN_FILENO) : open(load_path(load, path), O_RDONLY | O_CLOEXEC);
     if (input->fd < 0 || fstat(input->fd, &status) != 0) {
-        return refuse(input, err);
+        return input_refuse(input, err);
     }
     input->is_file = S_ISREG(status.st_mode);
-    input->digest = new_digest();
+    fingerprint_begin(&input->fingerprint);
     memset(buf_extend(&input->window, LOAD_PADDING), 0, LOAD_PADDING);
     input->window.length = 0;
     return true;
@@ -56,7 +44,7 @@ void input_close(struct input *input)
     if (input->fd >= 0) {
         (void)close(input->fd);
     }
-    (void)XXH3_freeState(input->digest);
+    fingerprint_free(&input->fingerprint);
     buf_free(&input->window);
 }
 
@@ -85,6 +73,7 @@ static void forget_taken(struct input *input)
 {
     struct buf *window = &input->window;
 
+    fingerprint_catch_up(input);
     input->lines += count_lines(window->data, window->data + input->taken);
     input->offset += input->taken;
     window->length -= input->taken;
@@ -109,8 +98,7 @@ static bool read_once(struct input *input, size_t most, struct error *err)
     memset(room + length, 0, LOAD_PADDING);
     window->length = (size_t)(room - window->data) + length;
     input->ended = got == 0;
-    (void)XXH3_128bits_update(input->digest, room, length);
-    return got >= 0 || errno == EINTR || errno == EAGAIN || refuse(input, err);
+    return got >= 0 || errno == EINTR || errno == EAGAIN || input_refuse(input, err);
 }
 
 /*
@@ -160,58 +148,4 @@ bool load_is_pipe(const struct load *load)
 void load_skip(struct load *load, size_t length)
 {
     load->input.taken += length;
-}
-
-static int by_size(const void *a, const void *b)
-{
-    uint64_t one = (*(const struct loaded_file *const *)a)->size;
-    uint64_t other = (*(const struct loaded_file *const *)b)->size;
-
-    return (one > other) - (one < other);
-}
-
-/* Adds the bytes from "at" to "end" to the digest. */
-static bool digest_range(const struct input *input, XXH3_state_t *state, off_t *at, off_t end)
-{
-    char chunk[READ_BYTES / 4];
-
-    while (*at < end) {
-        ssize_t got = pread(input->fd, chunk, MIN(sizeof(chunk), (size_t)(end - *at)), *at);
-
-        if (got <= 0) {
-            return false;
-        }
-        (void)XXH3_128bits_update(state, chunk, (size_t)got);
-        *at += got;
-    }
-    return true;
-}
-
-bool input_find_beginning(const struct input *input, const struct loads *loads,
-                          const struct loaded_file **found, bool *is_all, struct error *err)
-{
-    const struct loaded_file **sorted = NEW(const struct loaded_file *, loads->count + 1);
-    XXH3_state_t *state = new_digest();
-    off_t start = lseek(input->fd, 0, SEEK_CUR);
-    off_t at = start;
-    struct stat status;
-    bool ok = start >= 0 && fstat(input->fd, &status) == 0;
-    uint64_t size = ok ? (uint64_t)(status.st_size - start) : 0;
-
-    for (size_t i = 0; i < loads->count; i++) {
-        sorted[i] = &loads->files[i];
-    }
-    qsort((void *)sorted, loads->count, sizeof(const struct loaded_file *), by_size);
-    for (size_t i = 0; ok && i < loads->count && sorted[i]->size <= size; i++) {
-        ok = digest_range(input, state, &at, start + (off_t)sorted[i]->size);
-        if (ok && XXH128_isEqual(XXH3_128bits_digest(state),
-                                 XXH128_hashFromCanonical(&sorted[i]->digest))) {
-            *found = sorted[i];
-            *is_all = sorted[i]->size == size;
-        }
-    }
-    ok = ok || refuse(input, err);
-    (void)XXH3_freeState(state);
-    free((void *)sorted);
-    return ok;
 }

@@ -49,7 +49,17 @@ static bool read_definitions(struct load *load, struct error *err)
            patterns_parse(source->exclude, &load->arena, &load->excluded, err);
 }
 
-static bool pass_over(struct load *load, const struct loaded_file *earlier, struct error *err)
+static bool refuse_shorter(const struct load *load, const struct likeness *earlier,
+                           struct error *err)
+{
+    error_set(err, ERROR_USAGE, "%s looks like an older copy of a file that was loaded at %s",
+              load->input.name, clock_format(earlier->loaded_at).text);
+    error_detail(err, "content: shorter, and the same for at least %" PRIu64 " bytes",
+                 earlier->size);
+    return error_hint(err, "Leave it out. If it only happens to begin alike, add --again.");
+}
+
+static bool pass_over(struct load *load, const struct likeness *earlier, struct error *err)
 {
     struct slice unread = {"", 1};
 
@@ -74,20 +84,23 @@ static bool pass_over(struct load *load, const struct loaded_file *earlier, stru
 static bool queue_input(struct load *load, struct buf *report, struct error *err)
 {
     const struct output *output = &load->output;
-    const struct loaded_file *earlier = NULL;
-    bool is_all = false;
+    struct likeness earlier = {LIKE_NONE, 0, 0};
 
     if (load->request->repeat != REPEAT_ALL && load->input.is_file &&
-        !input_find_beginning(&load->input, &output->loads, &earlier, &is_all, err)) {
+        !fingerprint_compare(&load->input, &output->loads, &earlier, err)) {
         return false;
     }
-    if (is_all) {
+    if (earlier.kind == LIKE_SHORTER) {
+        return refuse_shorter(load, &earlier, err);
+    }
+    if (earlier.kind == LIKE_SAME) {
         buf_printf(report,
                    "Queued nothing: %s was already loaded at %s. --again loads it once more.\n",
-                   load->input.name, clock_format(earlier->loaded_at).text);
+                   load->input.name, clock_format(earlier.loaded_at).text);
         return true;
     }
-    if (!output_start(load, err) || (earlier != NULL && !pass_over(load, earlier, err))) {
+    if (!output_start(load, err) ||
+        (earlier.kind == LIKE_LONGER && !pass_over(load, &earlier, err))) {
         return false;
     }
     if (!load->request->format->read(load, err)) {

@@ -8,16 +8,25 @@
 #include "queue/loads.h"
 #include "queue/writer.h"
 
+/* Of the first "size" bytes of an input. */
+struct fingerprint {
+    XXH3_state_t *state;
+    uint64_t size;
+    uint64_t unmarked_until;
+    size_t mark_count;
+    struct loaded_mark *marks;
+};
+
 struct input {
     const char *name; /* for messages */
     int fd;
     bool is_file; /* otherwise a pipe, which is queued as it comes */
     bool ended;
     struct buf window;
-    size_t taken;         /* of the window */
-    uint64_t offset;      /* of the window's first byte */
-    uint64_t lines;       /* that ended before that */
-    XXH3_state_t *digest; /* of all that has been read */
+    size_t taken;    /* of the window */
+    uint64_t offset; /* of the window's first byte */
+    uint64_t lines;  /* that ended before that */
+    struct fingerprint fingerprint;
 };
 
 struct output {
@@ -117,10 +126,35 @@ struct table {
 
 bool input_open(struct load *load, struct error *err);
 void input_close(struct input *input);
+bool input_refuse(const struct input *input, struct error *err); /* with errno */
 
-/* The longest of these files that a regular input begins with; NULL if there is none. */
-bool input_find_beginning(const struct input *input, const struct loads *loads,
-                          const struct loaded_file **found, bool *is_all, struct error *err);
+/* fingerprint.c */
+
+void fingerprint_begin(struct fingerprint *print);
+void fingerprint_free(struct fingerprint *print);
+void fingerprint_catch_up(struct input *input);    /* before what is taken leaves the window */
+void fingerprint_note_change(struct input *input); /* which ends where the input is taken to */
+
+/* At the end of the input. Leaves "last" and "loaded_at" to the caller. */
+struct loaded_file fingerprint_finish(struct input *input);
+
+/* What the input is, next to a loaded file. Where several hold, the later one counts. */
+enum likeness_kind {
+    LIKE_NONE,
+    LIKE_LONGER,
+    LIKE_SHORTER,
+    LIKE_SAME,
+};
+
+struct likeness {
+    enum likeness_kind kind;
+    uint64_t size; /* that the two are known to share */
+    wall_time_us loaded_at;
+};
+
+/* For a regular input that is yet to be read. Zero-initialize "likeness". */
+bool fingerprint_compare(const struct input *input, const struct loads *loads,
+                         struct likeness *likeness, struct error *err);
 
 /* output.c */
 

@@ -144,6 +144,7 @@ bool output_added(struct load *load, struct error *err)
     struct queue_writer *writer = load->output.writer;
 
     load->output.changes++;
+    fingerprint_note_change(&load->input);
     return !queue_writer_wants_write(writer) || queue_writer_write(writer, err);
 }
 
@@ -158,6 +159,7 @@ void output_purge(struct load *load, table_id table)
         }
     }
     buf_add_u32(purged, table);
+    fingerprint_note_change(&load->input);
 }
 
 void load_commit(struct load *load)
@@ -234,15 +236,11 @@ bool output_pause(struct load *load, bool dry, struct error *err)
 bool output_finish(struct load *load, struct error *err)
 {
     struct output *output = &load->output;
-    const struct input *input = &load->input;
+    struct loaded_file loaded = fingerprint_finish(&load->input);
 
     load_commit(load);
-
-    struct loaded_file loaded = {.size = input->offset + input->window.length,
-                                 .last = output->first + output->transactions,
-                                 .loaded_at = clock_wall_us()};
-
-    XXH128_canonicalFromHash(&loaded.digest, XXH3_128bits_digest(input->digest));
+    loaded.last = output->first + output->transactions;
+    loaded.loaded_at = clock_wall_us();
     return (output->transactions == 0 || loads_add(&output->loads, &loaded, err)) &&
            publish(load, err);
 }

@@ -235,11 +235,11 @@ static bool read_records(struct reader *reader, struct error *err)
         if (!sam_records_step(&reader->records, unread, &step, err)) {
             return locate(reader, err);
         }
+        load_skip(reader->load, step.taken);
         if (step.record.data != NULL && !take_record(reader, step.record, err)) {
             return false;
         }
         reader->record_count += step.record.data != NULL;
-        load_skip(reader->load, step.taken);
         unread = (struct slice){unread.data + step.taken, unread.length - step.taken};
     }
 }

@@ -10,13 +10,17 @@ enum {
     MAGIC = 0x50534C44, /* "PSLD" */
     VERSION = 1,
 
-    VERSION_AT = 4,
+    FORM_AT = 4, /* the number of marks, and the version */
     SIZE_AT = 8,
     DIGEST_AT = 16,
     LAST_AT = 32,
     LOADED_AT_AT = 40,
     CHECKSUM_AT = 48,
-    ENTRY_BYTES = 56,
+    HEAD_BYTES = 56,
+
+    MARK_DIGEST_AT = 8,
+    MARK_CHECKSUM_AT = 16,
+    MARK_BYTES = 20,
 };
 
 bool loads_create(const struct queue_options *options, struct error *err)
@@ -36,36 +40,57 @@ bool loads_lock(struct loads *loads, const struct queue_options *options, enum f
     return file_lock(&loads->file, wait, err);
 }
 
-static bool decode(const char *entry, struct loaded_file *loaded)
+static bool decode_head(const char *head, struct loaded_file *loaded)
 {
-    loaded->size = load_u64(entry + SIZE_AT);
-    memcpy(&loaded->digest, entry + DIGEST_AT, sizeof(loaded->digest));
-    loaded->last = load_u64(entry + LAST_AT);
-    loaded->loaded_at = (wall_time_us)load_u64(entry + LOADED_AT_AT);
-    return load_u32(entry) == MAGIC &&
-           load_u64(entry + CHECKSUM_AT) == XXH3_64bits(entry, CHECKSUM_AT);
+    if (load_u32(head) != MAGIC || load_u64(head + CHECKSUM_AT) != XXH3_64bits(head, CHECKSUM_AT)) {
+        return false;
+    }
+    loaded->mark_count = load_u32(head + FORM_AT) >> 16;
+    loaded->size = load_u64(head + SIZE_AT);
+    memcpy(&loaded->digest, head + DIGEST_AT, sizeof(loaded->digest));
+    loaded->last = load_u64(head + LAST_AT);
+    loaded->loaded_at = (wall_time_us)load_u64(head + LOADED_AT_AT);
+    return true;
+}
+
+static bool decode_marks(const char *mark, struct loaded_file *loaded, struct arena *arena)
+{
+    loaded->marks = ARENA_NEW(arena, struct loaded_mark, loaded->mark_count);
+    for (size_t i = 0; i < loaded->mark_count; i++, mark += MARK_BYTES) {
+        if (load_u32(mark + MARK_CHECKSUM_AT) != (uint32_t)XXH3_64bits(mark, MARK_CHECKSUM_AT)) {
+            return false;
+        }
+        loaded->marks[i] = (struct loaded_mark){load_u64(mark), load_u64(mark + MARK_DIGEST_AT)};
+    }
+    return true;
 }
 
 static bool take_entries(struct loads *loads, struct slice bytes, txn_number last,
                          struct error *err)
 {
-    struct loaded_file loaded;
+    while (bytes.length - loads->length >= HEAD_BYTES) {
+        const char *entry = bytes.data + loads->length;
+        size_t left = bytes.length - loads->length;
+        struct loaded_file loaded = {0};
+        bool has_head = decode_head(entry, &loaded);
+        bool counts = has_head && loaded.last <= last;
+        size_t length = HEAD_BYTES + loaded.mark_count * MARK_BYTES;
 
-    for (; bytes.length >= ENTRY_BYTES; bytes.data += ENTRY_BYTES, bytes.length -= ENTRY_BYTES) {
-        bool whole = decode(bytes.data, &loaded);
-
-        if (whole && load_u32(bytes.data + VERSION_AT) != VERSION) {
+        if (has_head && (uint16_t)load_u32(entry + FORM_AT) != VERSION) {
             error_set(err, ERROR_OPERATOR, "\"%s\" has a later format", loads->file.path);
             return error_hint(err, "Use the release of Penstock that wrote it.");
         }
-        if (whole && loaded.last <= last) {
-            *ARRAY_PUSH(loads->files, loads->count) = loaded;
-        } else if (bytes.length > ENTRY_BYTES) {
+        if (!counts && left <= length) {
+            break;
+        }
+        if (!counts || left < length || !decode_marks(entry + HEAD_BYTES, &loaded, &loads->arena)) {
             error_set(err, ERROR_OPERATOR, "\"%s\" is damaged, or belongs to another queue",
                       loads->file.path);
             return error_hint(err, "Restore it from a copy. Emptying it will do, but then nothing "
                                    "keeps a file from being loaded twice.");
         }
+        *ARRAY_PUSH(loads->files, loads->count) = loaded;
+        loads->length += length;
     }
     return true;
 }
@@ -75,37 +100,51 @@ bool loads_recover(struct loads *loads, txn_number last, struct error *err)
     struct buf bytes = {0};
     bool ok = file_load(loads->file.path, INT32_MAX, &bytes, err) &&
               take_entries(loads, buf_slice(&bytes), last, err);
-    size_t length = loads->count * ENTRY_BYTES;
 
-    ok = ok && (bytes.length == length ||
-                (file_truncate(&loads->file, length, err) && file_sync(&loads->file, err)));
+    ok = ok && (bytes.length == loads->length ||
+                (file_truncate(&loads->file, loads->length, err) && file_sync(&loads->file, err)));
     buf_free(&bytes);
     return ok;
 }
 
+static bool append(struct loads *loads, struct slice bytes, struct error *err)
+{
+    uint64_t at = loads->length;
+
+    loads->length += bytes.length;
+    return file_write(&loads->file, at, bytes, err) && file_sync(&loads->file, err);
+}
+
 bool loads_add(struct loads *loads, const struct loaded_file *loaded, struct error *err)
 {
-    char entry[ENTRY_BYTES];
+    char head[HEAD_BYTES];
+    struct buf marks = {0};
 
-    store_u32(entry, MAGIC);
-    store_u32(entry + VERSION_AT, VERSION);
-    store_u64(entry + SIZE_AT, loaded->size);
-    memcpy(entry + DIGEST_AT, &loaded->digest, sizeof(loaded->digest));
-    store_u64(entry + LAST_AT, loaded->last);
-    store_u64(entry + LOADED_AT_AT, (uint64_t)loaded->loaded_at);
-    store_u64(entry + CHECKSUM_AT, XXH3_64bits(entry, CHECKSUM_AT));
-    if (!file_write(&loads->file, loads->count * ENTRY_BYTES, (struct slice){entry, sizeof(entry)},
-                    err) ||
-        !file_sync(&loads->file, err)) {
-        return false;
+    store_u32(head, MAGIC);
+    store_u32(head + FORM_AT, (uint32_t)loaded->mark_count << 16 | VERSION);
+    store_u64(head + SIZE_AT, loaded->size);
+    memcpy(head + DIGEST_AT, &loaded->digest, sizeof(loaded->digest));
+    store_u64(head + LAST_AT, loaded->last);
+    store_u64(head + LOADED_AT_AT, (uint64_t)loaded->loaded_at);
+    store_u64(head + CHECKSUM_AT, XXH3_64bits(head, CHECKSUM_AT));
+    for (size_t i = 0; i < loaded->mark_count; i++) {
+        char *mark = buf_extend(&marks, MARK_BYTES);
+
+        store_u64(mark, loaded->marks[i].size);
+        store_u64(mark + MARK_DIGEST_AT, loaded->marks[i].digest);
+        store_u32(mark + MARK_CHECKSUM_AT, (uint32_t)XXH3_64bits(mark, MARK_CHECKSUM_AT));
     }
-    *ARRAY_PUSH(loads->files, loads->count) = *loaded;
-    return true;
+    bool ok = append(loads, (struct slice){head, sizeof(head)}, err) &&
+              append(loads, buf_slice(&marks), err);
+
+    buf_free(&marks);
+    return ok;
 }
 
 void loads_close(struct loads *loads)
 {
     file_close(&loads->file);
     free(loads->files);
+    arena_free(&loads->arena);
     *loads = (struct loads){0};
 }

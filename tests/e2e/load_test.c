@@ -93,9 +93,35 @@ static void never_twice(void)
     loading_do(replica, "wal2json --rest", inserts(1, 5));
     replica_do(replica, "run --once");
     ASSERT_TEXT(db_text(replica->target, COUNTS), "5|5");
+    for (int last = 1; last <= 3; last += 2) {
+        ASSERT_INT(loading_try(replica, "wal2json --rest", inserts(1, last)), 2);
+        ASSERT_CONTAINS(replica->errors, "older copy");
+    }
     loading_do(replica, "wal2json --again", inserts(1, 2));
     replica_do(replica, "run --once");
     ASSERT_TEXT(db_text(replica->target, COUNTS), "7|5");
+}
+
+static void shorter_copies_are_refused(void)
+{
+    struct replica *replica = loading_create(TABLE, "");
+    const char *first = inserts(1, 1);
+
+    loading_do(replica, "wal2json", inserts(1, 3000));
+    loading_do(replica, "wal2json --rest", inserts(1, 4000));
+    for (const int *last = (const int[]){1, 9, 100, 2999, 3001, 3999, 0}; *last != 0; last++) {
+        ASSERT_INT(loading_try(replica, "wal2json --rest", inserts(1, *last)), 2);
+        ASSERT_CONTAINS(replica->errors, "older copy");
+    }
+    ASSERT_INT(
+        loading_try(replica, "wal2json", fixture_printf("%.*s", (int)strlen(first) - 1, first)), 2);
+    ASSERT_CONTAINS(replica->errors, "older copy");
+
+    /* One that parts from it early is another file. */
+    loading_do(replica, "wal2json", fixture_printf("%s%s", first, inserts(4001, 4002)));
+    loading_do(replica, "wal2json --again", inserts(1, 9));
+    replica_do(replica, "run --once");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "4012|4002");
 }
 
 static void larger_than_the_queue_and_killed(void)
@@ -231,6 +257,7 @@ static void failed_change_can_be_skipped(void)
     ASSERT_TEXT(db_text(replica->target, COUNTS), "3|3");
 }
 
-TEST_SUITE(TEST(life_cycle), TEST(never_twice), TEST(larger_than_the_queue_and_killed),
-           TEST(full_queue_refuses_a_file), TEST(pipe_is_queued_as_it_comes),
-           TEST(target_may_be_away), TEST(failed_change_can_be_skipped))
+TEST_SUITE(TEST(life_cycle), TEST(never_twice), TEST(shorter_copies_are_refused),
+           TEST(larger_than_the_queue_and_killed), TEST(full_queue_refuses_a_file),
+           TEST(pipe_is_queued_as_it_comes), TEST(target_may_be_away),
+           TEST(failed_change_can_be_skipped))

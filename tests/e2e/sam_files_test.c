@@ -99,4 +99,18 @@ static void bad_data_is_refused_or_set_aside(void)
                 "{\"the_id\":2,\"index1\":1,\"tag\":\"b\"}");
 }
 
-TEST_SUITE(TEST(files_of_a_cobol_program), TEST(bad_data_is_refused_or_set_aside))
+static void extracts_are_compared_by_whole_records(void)
+{
+    struct replica *replica = loading_create("SELECT 1", "");
+    const char *options = fixture_printf("sam --table t --codepage ascii --layout %s",
+                                         scratch_file("t.cpy", "01 R. 05 N PIC 999."));
+
+    loading_do(replica, options, "001002003");
+    ASSERT_INT(loading_try(replica, options, "001002"), 2);
+    ASSERT_CONTAINS(replica->errors, "older copy");
+    loading_do(replica, options, "001004");
+    loading_do(replica, options, "005");
+}
+
+TEST_SUITE(TEST(files_of_a_cobol_program), TEST(bad_data_is_refused_or_set_aside),
+           TEST(extracts_are_compared_by_whole_records))
