@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "command/figure.h"
 #include "command/leftovers.h"
 #include "command/wait.h"
 #include "common/sql.h"
@@ -22,7 +23,6 @@ struct watched {
     struct links links;
     uint64_t changes;    /* that had been received at the first look */
     PGresult *sequences; /* from then too */
-    struct buf leftovers;
 };
 
 struct cutover {
@@ -30,7 +30,12 @@ struct cutover {
     const struct config *config;
     struct control *control; /* NULL if the server was stopped already */
     struct watched *sources;
+    bool dry_run;
+    bool has_leftovers;
+    int64_t began_ms;
 };
+
+typedef enum exit_status stage_function(struct cutover *cutover);
 
 static enum exit_status refuse(const struct watched *watched, const char *sign)
 {
@@ -62,9 +67,8 @@ static enum exit_status check_open_writers(struct watched *watched)
         " WHERE l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND l.virtualtransaction IN"
         "  (SELECT virtualtransaction FROM pg_locks WHERE locktype = 'transactionid') LIMIT 1";
     struct error err;
-    struct pg *source = links_source(&watched->links, &err);
     PGresult *writer =
-        source != NULL ? pg_query(source, sql, PG_PARAMS(watched->links.config->slot), &err) : NULL;
+        pg_query(watched->links.source, sql, PG_PARAMS(watched->links.config->slot), &err);
     enum exit_status status = writer != NULL ? EXIT_DONE : command_fail(&err);
 
     if (PQntuples(writer) > 0) {
@@ -133,42 +137,83 @@ static enum exit_status watch(struct cutover *cutover)
     return look(cutover);
 }
 
-static bool set_sequences(struct watched *watched, size_t endpoint, struct error *err)
+/* Flushes, so that it can be read while the rest goes on. */
+static void print_leftovers(struct cutover *cutover, const char *heading,
+                            const struct source_config *source, struct buf *lines)
 {
-    const struct source_config *source = watched->links.config;
-    struct carriage carriage = {.source = watched->links.source, .list = watched->sequences};
-    struct pg *target = links_target(&watched->links, endpoint, err);
-    bool set = target != NULL && sequences_carry_over(&carriage, target, err) &&
-               ledger_flush(target, source, err);
-
-    if (set && carriage.refused.count > 0) {
-        error_set(err, ERROR_OPERATOR, "not every sequence could be set on the %s",
-                  pg_label(target));
-        set = error_hint(err, "The role needs SELECT on each sequence at both ends, and UPDATE on "
-                              "the target. Then run \"penstock cutover\" again.");
-    } else if (set) {
-        (void)printf("Source \"%s\": %zu of %d sequences set on the %s.\n", source->name,
-                     carriage.carried, PQntuples(watched->sequences), pg_label(target));
+    if (lines->length > 0) {
+        (void)printf("%s source \"%s\":\n%s", heading, source->name, buf_text(lines));
+        (void)fflush(stdout);
+        cutover->has_leftovers = true;
     }
-    for (size_t i = 0; endpoint == 0 && i < carriage.absent.count; i++) {
-        leftovers_add(&watched->leftovers, "sequence", carriage.absent.items[i].message,
-                      "the target has none of this name");
-    }
-    sequences_conclude(&carriage);
-    return set;
+    buf_free(lines);
 }
 
+/* Comes first, so that one who is refused for a write has the list too. */
 static enum exit_status take_stock(struct cutover *cutover)
 {
     struct error err;
     bool sound = true;
 
     for (size_t i = 0; sound && i < cutover->config->source_count; i++) {
-        struct watched *watched = &cutover->sources[i];
+        struct links *links = &cutover->sources[i].links;
+        struct buf lines = {0};
 
-        sound = leftovers_find(&watched->links, &watched->leftovers, &err);
-        for (size_t j = 0; sound && j < watched->links.config->endpoint_count; j++) {
-            sound = set_sequences(watched, j, &err);
+        sound = links_source(links, &err) != NULL && leftovers_find(links, &lines, &err);
+        print_leftovers(cutover, "Not replicated from", links->config, &lines);
+    }
+    return sound ? EXIT_DONE : command_fail(&err);
+}
+
+/* What a dry run does in place of watching. */
+static enum exit_status take_note(struct cutover *cutover)
+{
+    enum exit_status status = EXIT_DONE;
+
+    for (size_t i = 0; status == EXIT_DONE && i < cutover->config->source_count; i++) {
+        status = check_unchanged(cutover, &cutover->sources[i]);
+    }
+    return status;
+}
+
+static bool set_sequences_on(struct cutover *cutover, struct watched *watched, size_t endpoint,
+                             struct error *err)
+{
+    const struct source_config *source = watched->links.config;
+    struct carriage carriage = {
+        .source = watched->links.source, .list = watched->sequences, .dry_run = cutover->dry_run};
+    struct pg *target = links_target(&watched->links, endpoint, err);
+    struct buf absent = {0};
+    bool set = target != NULL && sequences_carry_over(&carriage, target, err) &&
+               (cutover->dry_run || ledger_flush(target, source, err));
+
+    if (set && carriage.refused.count > 0) {
+        error_set(err, ERROR_OPERATOR, "not every sequence could be set on the %s",
+                  pg_label(target));
+        set = error_hint(err, "The role needs SELECT on each sequence at both ends, and UPDATE on "
+                              "the target. Then run the command again.");
+    } else if (set) {
+        (void)printf("Source \"%s\": %zu of %d sequences %s on the %s.\n", source->name,
+                     carriage.carried, PQntuples(watched->sequences),
+                     cutover->dry_run ? "can be set" : "set", pg_label(target));
+    }
+    for (size_t i = 0; endpoint == 0 && i < carriage.absent.count; i++) {
+        leftovers_add(&absent, "sequence", carriage.absent.items[i].message,
+                      "the target has none of this name");
+    }
+    print_leftovers(cutover, "Not carried over from", source, &absent);
+    sequences_conclude(&carriage);
+    return set;
+}
+
+static enum exit_status set_sequences(struct cutover *cutover)
+{
+    struct error err;
+    bool sound = true;
+
+    for (size_t i = 0; i < cutover->config->source_count; i++) {
+        for (size_t j = 0; sound && j < cutover->config->sources[i].endpoint_count; j++) {
+            sound = set_sequences_on(cutover, &cutover->sources[i], j, &err);
         }
     }
     return sound ? EXIT_DONE : command_fail(&err);
@@ -179,51 +224,62 @@ static enum exit_status verify(struct cutover *cutover)
     enum exit_status status = verify_sources(cutover->call, cutover->config, cutover->control);
 
     if (status == EXIT_FAILED) {
-        (void)fputs("error: the target is not ready, so there was no cut-over\n", stderr);
+        (void)fputs("error: the target is not ready for the cut-over\n", stderr);
     }
     return status;
 }
 
 static enum exit_status conclude(struct cutover *cutover)
 {
-    for (size_t i = 0; i < cutover->config->source_count; i++) {
-        struct buf *leftovers = &cutover->sources[i].leftovers;
-
-        if (leftovers->length > 0) {
-            (void)printf("Not replicated from source \"%s\":\n%s", cutover->config->sources[i].name,
-                         buf_text(leftovers));
-        }
-    }
     if (cutover->control != NULL) {
         (void)control_stop(cutover->control, STOP_NORMAL, -1);
     }
-    (void)puts("The server has stopped. Point the applications at the target.\n"
-               "Then run \"penstock drop\": until then, the source keeps its log for Penstock.");
+    (void)printf("The server has stopped. %s the applications at the target.\n"
+                 "Then run \"penstock drop\": until then, the source keeps its log for Penstock.\n",
+                 cutover->has_leftovers ? "Bring over what you need of the above, and point"
+                                        : "Point");
+    return EXIT_DONE;
+}
+
+static enum exit_status conclude_dry_run(struct cutover *cutover)
+{
+    (void)printf(
+        "This was a dry run. The cut-over will take about %s.\n%s",
+        duration_text(clock_steady_ms() - cutover->began_ms + QUIET_MS).text,
+        cutover->has_leftovers
+            ? "Create what you need of the above beforehand, and leave data for the downtime.\n"
+            : "");
     return EXIT_DONE;
 }
 
 static enum exit_status run_cutover(const struct invocation *call)
 {
-    static enum exit_status (*const stages[])(struct cutover *) = {watch, take_stock, verify, look,
-                                                                   conclude};
+    static stage_function *const real[] = {take_stock, watch,    set_sequences, verify,
+                                           look,       conclude, NULL};
+    static stage_function *const dry[] = {take_stock, take_note,        set_sequences,
+                                          verify,     conclude_dry_run, NULL};
     struct config *config = command_config(call);
 
     if (config == NULL) {
         return EXIT_USAGE;
     }
-    struct cutover cutover = {call, config, NULL, NEW(struct watched, config->source_count)};
+    struct cutover cutover = {.call = call,
+                              .config = config,
+                              .sources = NEW(struct watched, config->source_count),
+                              .dry_run = invocation_flag(call, "dry-run")};
+    stage_function *const *stages = cutover.dry_run ? dry : real;
     enum exit_status status = standstill_begin(call, config, &cutover.control);
 
+    cutover.began_ms = clock_steady_ms();
     for (size_t i = 0; i < config->source_count; i++) {
         cutover.sources[i].links.config = &config->sources[i];
     }
-    for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(stages); i++) {
+    for (size_t i = 0; status == EXIT_DONE && stages[i] != NULL; i++) {
         status = stages[i](&cutover);
     }
     for (size_t i = 0; i < config->source_count; i++) {
         links_close(&cutover.sources[i].links);
         PQclear(cutover.sources[i].sequences);
-        buf_free(&cutover.sources[i].leftovers);
     }
     control_close(cutover.control);
     free(cutover.sources);
@@ -237,9 +293,15 @@ const struct command command_cutover = {
     .description =
         "Run it once the applications have stopped writing to every source. It refuses, with exit "
         "status 2, if a replicated table has an open writer, or if a change arrives or a sequence "
-        "moves between two seconds before the verify and its end. It lists what was not "
-        "replicated.\n\n"
+        "moves between two seconds before the verify and its end. It first lists what is not "
+        "replicated. Use --dry-run to see that list before the downtime.\n\n"
         "Unless it succeeds, the server goes on, and the command can be repeated.",
+    .options =
+        (const struct command_option[]){
+            {.name = "dry-run",
+             .help = "List, check and verify while writes go on; change nothing"},
+            {0},
+        },
     .source_use = SOURCE_NEEDED,
     .run = run_cutover,
 };

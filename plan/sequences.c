@@ -71,16 +71,34 @@ bool sequences_unmoved(const PGresult *list, const PGresult *earlier)
     return row == PQntuples(list);
 }
 
-static bool advance(struct pg *source, const char *from, struct pg *target, const char *to,
-                    struct error *err)
+/* Reads as advance_format does, which takes SELECT. */
+static bool check_settable(struct pg *target, const char *name, struct error *err)
+{
+    char *sql = memory_printf("SELECT has_sequence_privilege($1, 'UPDATE') FROM %s", name);
+    PGresult *result = pg_query(target, sql, PG_PARAMS(name), err);
+    bool settable =
+        result != NULL && (pg_bool(result, 0, 0) ||
+                           error_set(err, ERROR_OPERATOR, "the role lacks UPDATE on the target's"));
+
+    PQclear(result);
+    free(sql);
+    return settable;
+}
+
+static bool advance(const struct carriage *carriage, const char *from, struct pg *target,
+                    const char *to, struct error *err)
 {
     char *read = memory_printf("SELECT last_value, is_called FROM %s", from);
     char *write = memory_printf(advance_format, to);
-    PGresult *value = pg_query(source, read, PG_NO_PARAMS, err);
-    bool advanced =
-        value != NULL &&
-        pg_run(target, write, PG_PARAMS(to, PQgetvalue(value, 0, 0), PQgetvalue(value, 0, 1)), err);
+    PGresult *value = pg_query(carriage->source, read, PG_NO_PARAMS, err);
+    bool advanced = value != NULL;
 
+    if (advanced && carriage->dry_run) {
+        advanced = check_settable(target, to, err);
+    } else if (advanced) {
+        advanced = pg_run(target, write,
+                          PG_PARAMS(to, PQgetvalue(value, 0, 0), PQgetvalue(value, 0, 1)), err);
+    }
     PQclear(value);
     free(write);
     free(read);
@@ -100,7 +118,7 @@ static bool carry_over(struct carriage *carriage, struct pg *target, int row, st
     if (counterpart != NULL && PQgetisnull(counterpart, 0, 0)) {
         (void)problems_add(&carriage->absent, "%s", name);
     } else if (counterpart != NULL &&
-               advance(carriage->source, name, target, PQgetvalue(counterpart, 0, 0), err)) {
+               advance(carriage, name, target, PQgetvalue(counterpart, 0, 0), err)) {
         carriage->carried++;
     } else {
         error_context(err, "could not carry over the value of sequence %s", name);

@@ -15,11 +15,12 @@ PGresult *sequences_list(struct pg *source, const struct source_config *config, 
 /* Whether two lists agree in every way. "earlier" may be NULL. */
 bool sequences_unmoved(const PGresult *list, const PGresult *earlier);
 
-/* Set the first three fields and zero the rest; release with sequences_conclude. */
+/* Set the first four fields and zero the rest; release with sequences_conclude. */
 struct carriage {
     struct pg *source;
     const PGresult *list;
     const PGresult *earlier; /* what has not moved since this list is skipped; may be NULL */
+    bool dry_run;            /* only finds out what would be carried, refused or absent */
     size_t carried;
     struct problems refused;
     struct problems absent; /* the messages name the sequences that the target lacks */

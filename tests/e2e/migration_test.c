@@ -65,6 +65,7 @@ static void cutover_refuses_writes_and_differences(void)
     ASSERT_INT(replica_try(replica, "cutover"), 2);
     ASSERT_CONTAINS(replica->errors, "has not committed");
     ASSERT_CONTAINS(replica->errors, "default_transaction_read_only");
+    ASSERT_CONTAINS(replica->output, "table public.other");
     db_run(replica->source, "COMMIT");
 
     struct program *cutover = replica_spawn(replica, "cutover");
@@ -92,10 +93,40 @@ static void cutover_refuses_writes_and_differences(void)
                                      "  index late on public.t: create it on the target\n"
                                      "  policy mine on public.t: create it on the target\n"
                                      "  routine public.f(integer): create it on the target\n"
-                                     "  view public.v: create it on the target\nThe server");
+                                     "  view public.v: create it on the target\nSource");
     replica_do(replica, "drop");
     ASSERT_INT(replica_try(replica, "start"), 2);
     ASSERT_CONTAINS(replica->errors, "has no source");
+}
+
+static void a_dry_run_foresees_and_changes_nothing(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id serial PRIMARY KEY)");
+    db_run(replica->target,
+           "CREATE ROLE mover LOGIN; GRANT CREATE ON DATABASE %s TO mover;"
+           "GRANT ALL ON SCHEMA public TO mover",
+           replica->target->name);
+    replica->target_conninfo = fixture_printf("%s user=mover", replica->target_conninfo);
+    replica_start(replica, "--set import.sequence_interval=1h");
+    replica_do(replica, "stop");
+    db_run(replica->source,
+           "CREATE INDEX late ON t (id); CREATE SEQUENCE lone; SELECT setval('t_id_seq', 50);"
+           "CREATE ROLE maker; ALTER DEFAULT PRIVILEGES FOR ROLE maker GRANT SELECT ON TABLES TO "
+           "PUBLIC");
+    replica_do(replica, "cutover --dry-run");
+    ASSERT_CONTAINS(replica->output,
+                    "  default privileges for role maker on tables: set them on the target\n"
+                    "  index late on public.t: create it on the target\n");
+    ASSERT_CONTAINS(replica->output, "1 of 2 sequences can be set");
+    ASSERT_CONTAINS(replica->output, "  sequence public.lone: ");
+    ASSERT_CONTAINS(replica->output, "1 of 1 tables equal");
+    ASSERT_INT(db_int(replica->target, "SELECT last_value FROM t_id_seq"), 1);
+
+    db_run(replica->target, "CREATE SEQUENCE lone; GRANT SELECT ON lone TO mover");
+    ASSERT_INT(replica_try(replica, "cutover --dry-run"), 4);
+    ASSERT_CONTAINS(replica->errors, "public.lone: the role lacks UPDATE");
 }
 
 static void obstacles_on_the_target_are_named(void)
@@ -133,4 +164,5 @@ static void sequences_follow_unless_import_is_paused(void)
 }
 
 TEST_SUITE(TEST(the_guide_leads_to_the_first_write), TEST(cutover_refuses_writes_and_differences),
-           TEST(obstacles_on_the_target_are_named), TEST(sequences_follow_unless_import_is_paused))
+           TEST(a_dry_run_foresees_and_changes_nothing), TEST(obstacles_on_the_target_are_named),
+           TEST(sequences_follow_unless_import_is_paused))
