@@ -364,6 +364,10 @@ static bool store_steps(struct schema *schema, struct error *err)
                       &steps)) {
         return pg_outdated(round->links.source, err);
     }
+    if (schema->everything && round->config->clone_privileges &&
+        !privileges_add_defaults(&round->links, &schema->arena, &steps, err)) {
+        return false;
+    }
     int64_t shift = last_step(round);
 
     for (size_t i = 0; i < steps.count; i++) {
