@@ -66,4 +66,4 @@ $(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
 
 -include $(SUPPORT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d) $(BROWSER_TEST).d
 
-include tests/lint.mk tests/fuzz.mk tests/e2e/differential/differential.mk
+include tests/lint.mk tests/fuzz.mk tests/e2e/differential/differential.mk tests/released/released.mk

@@ -29,6 +29,22 @@ int loopback_reserve(int *port)
     return fd;
 }
 
+static void release_port(void *reservation, bool failed)
+{
+    (void)failed;
+    close(*(int *)reservation);
+}
+
+int loopback_hold(void)
+{
+    int *reservation = ARENA_NEW(fixture_arena(), int, 1);
+    int port = 0;
+
+    *reservation = loopback_reserve(&port);
+    fixture_defer(release_port, reservation);
+    return port;
+}
+
 int loopback_connect(int port)
 {
     struct sockaddr_in address = address_of(port);

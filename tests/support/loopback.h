@@ -8,6 +8,9 @@
  */
 int loopback_reserve(int *port);
 
+/* Reserves a port until the test ends, and returns it. */
+int loopback_hold(void);
+
 /* Returns the socket, or -1. */
 int loopback_connect(int port);
 

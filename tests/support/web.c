@@ -8,20 +8,12 @@
 #include "common/bytes.h"
 #include "tests/support/loopback.h"
 
-static void release_port(void *reservation, bool failed)
-{
-    (void)failed;
-    (void)close(*(int *)reservation);
-}
-
 struct web *web_create(void)
 {
     struct web *web = ARENA_NEW(fixture_arena(), struct web, 1);
-    int *reservation = ARENA_NEW(fixture_arena(), int, 1);
 
     (void)signal(SIGPIPE, SIG_IGN);
-    *reservation = loopback_reserve(&web->port);
-    fixture_defer(release_port, reservation);
+    web->port = loopback_hold();
     web->replica = replica_create();
     return web;
 }
