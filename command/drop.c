@@ -86,7 +86,8 @@ static bool clear_pending(const char *name, bool force, bool *found)
     struct problems left = {0};
     int fd = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    *found = fd >= 0 && flock(fd, LOCK_EX) == 0 && pending_clear(name, &left);
+    *found =
+        fd >= 0 && flock(fd, LOCK_EX) == 0 && pending_clear(name, false, &left) != PENDING_NONE;
 
     bool cleared = left.count == 0;
 

@@ -114,7 +114,7 @@ static enum exit_status initialize(struct init *init)
         if (!lock_out_server(init, &err)) {
             return command_fail(&err);
         }
-        (void)pending_clear(init->name, &init->audit.warnings);
+        (void)pending_clear(init->name, init->force, &init->audit.warnings);
         (config_awaits_sender(init->source) ? init_audit_deferred : init_audit)(init);
     }
     if (!interrupt_check(&err)) {

@@ -31,6 +31,8 @@ static bool note_database(struct init *init, struct error *err)
                    "PUBLICATION \"%s\";",
                    init->old->slot, init->old->slot);
     }
+    /* An undo may find itself with another sender. */
+    init->config->sources[0].database = arena_text(&init->arena, database.text);
     return settings_set(&init->texts, "stream.database", database.text, err);
 }
 
@@ -70,7 +72,7 @@ static bool install_ledger(struct init *init, struct error *err)
 static bool retire_old(struct init *init, struct error *err)
 {
     struct problems left = {0};
-    bool unused = init->old == NULL || teardown_stream(init->old, &left);
+    bool unused = init->old == NULL || teardown_stream(init->old, &left) != SLOT_IN_USE;
 
     for (size_t i = 0; unused && i < left.count; i++) {
         problems_keep(&init->audit.warnings, &left.items[i]);

@@ -123,6 +123,22 @@ static bool take_choices(struct init *init, const struct push_greeting *greeting
            settings_set(&init->texts, "stream.deferred", "", err);
 }
 
+/* Going on would overwrite the only record of that slot, and nobody need be reading the report. */
+static void clear_earlier_attempt(struct init *init)
+{
+    if (pending_clear(init->name, false, &init->audit.warnings) == PENDING_SLOT_LEFT) {
+        error_hint(
+            problems_add(&init->audit.problems,
+                         "an interrupted set-up may have left the slot \"%s\" on its database",
+                         init->source->slot),
+            "Run \"penstock send\" for that database again. Or, to change databases, run there:\n"
+            "SELECT pg_drop_replication_slot('%s');\n"
+            "Then, on the server, run \"penstock stop\", \"penstock init --name %s --force\" and "
+            "\"penstock start\".",
+            init->source->slot, init->name);
+    }
+}
+
 static void complete(struct init *init, const struct push_greeting *greeting)
 {
     struct problems *problems = &init->audit.problems;
@@ -131,7 +147,7 @@ static void complete(struct init *init, const struct push_greeting *greeting)
     if (!take_choices(init, greeting, &err)) {
         problems_keep(problems, &err);
     } else if (init_settle_encoding(init)) {
-        (void)pending_clear(init->name, &init->audit.warnings);
+        clear_earlier_attempt(init);
         init_audit(init);
         if (problems->count == 0 && !init_apply(init, &err)) {
             problems_keep(problems, &err);

@@ -24,7 +24,7 @@ static struct config *parse(const char *settings_path, struct slice text, struct
     return config;
 }
 
-bool pending_clear(const char *name, struct problems *left)
+enum pending pending_clear(const char *name, bool give_up, struct problems *left)
 {
     struct arena arena = {0};
     const char *path = arena_printf(&arena, WORKDIR_SOURCES "/%s.pending", name);
@@ -34,12 +34,13 @@ bool pending_clear(const char *name, struct problems *left)
     struct error err;
     bool found = file_load(path, MAX_PENDING_BYTES, &text, &err);
     struct config *config = found ? parse(settings_path, buf_slice(&text), left) : NULL;
+    enum pending outcome = found ? PENDING_SLOT_GONE : PENDING_NONE;
 
-    if (config != NULL) {
-        (void)teardown_stream(&config->sources[0], left);
+    if (config != NULL && teardown_stream(&config->sources[0], left) != SLOT_GONE) {
+        outcome = PENDING_SLOT_LEFT;
     }
     /* Where there are settings, the queue goes with those. */
-    if (config != NULL && left->count == known &&
+    if (config != NULL && (give_up || left->count == known) &&
         !((access(settings_path, F_OK) == 0 || teardown_queue(&config->sources[0], &err)) &&
           file_remove(path, &err))) {
         problems_keep(left, &err);
@@ -47,5 +48,5 @@ bool pending_clear(const char *name, struct problems *left)
     config_free(config);
     buf_free(&text);
     arena_free(&arena);
-    return found;
+    return outcome;
 }

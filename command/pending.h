@@ -4,10 +4,16 @@
 
 #include "common/error.h"
 
+enum pending {
+    PENDING_NONE,
+    PENDING_SLOT_GONE,
+    PENDING_SLOT_LEFT,
+};
+
 /*
- * Takes all that down, if the file is there, and returns whether it was. While anything stays, the
- * file does too, and "left" gets an entry. The caller holds init's lock on the directory.
+ * Takes all that down, if the file is there. For anything that stays, "left" gets an entry, and
+ * the file stays too unless it is to be given up. The caller holds init's lock on the directory.
  */
-bool pending_clear(const char *name, struct problems *left);
+enum pending pending_clear(const char *name, bool give_up, struct problems *left);
 
 #endif

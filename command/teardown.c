@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "capture/pg_guard.h"
 #include "common/file.h"
 #include "common/sql.h"
 #include "plan/unimported.h"
@@ -45,14 +46,30 @@ static bool drop_publication(struct pg *pg, const char *name, struct error *err)
     return dropped;
 }
 
-/* Returns false if the slot is in use. */
-static bool clear_source(const struct ends *ends, struct problems *left)
+/*
+ * Until its set-up is done, a pushed source takes a sender at any database, where there would seem
+ * to be nothing to remove. A slot can be dropped from anywhere in its cluster.
+ */
+static bool check_place(const struct ends *ends, bool cluster_will_do, struct error *err)
+{
+    const char *expected = ends->config->database;
+    size_t length = cluster_will_do ? strcspn(expected, "-") + 1 : strlen(expected) + 1;
+    struct pg_database_id actual;
+
+    return expected[0] == '\0' ||
+           (pg_guard_database(ends->source, &actual, err) &&
+            (strncmp(actual.text, expected, length) == 0 ||
+             error_set(err, ERROR_USAGE, "the sender is at another database now")));
+}
+
+static enum slot_fate clear_source(const struct ends *ends, struct problems *left)
 {
     const char *slot = ends->config->slot;
     struct error why;
 
     error_set(&why, ERROR_RETRY, "it cannot be reached");
-    if (ends->source == NULL || !drop_slot(ends->source, slot, &why)) {
+    if (ends->source == NULL || !check_place(ends, true, &why) ||
+        !drop_slot(ends->source, slot, &why)) {
         error_hint(problems_add(left,
                                 "the slot and the publication \"%s\" are left on the source: %s",
                                 slot, why.message),
@@ -60,14 +77,14 @@ static bool clear_source(const struct ends *ends, struct problems *left)
                    "uses it, run there:\n"
                    "SELECT pg_drop_replication_slot('%s');\nDROP PUBLICATION IF EXISTS \"%s\";",
                    slot, slot);
-        return !error_is_sqlstate(&why, SQLSTATE_IN_USE);
+        return error_is_sqlstate(&why, SQLSTATE_IN_USE) ? SLOT_IN_USE : SLOT_OUT_OF_REACH;
     }
-    if (!drop_publication(ends->source, slot, &why)) {
+    if (!check_place(ends, false, &why) || !drop_publication(ends->source, slot, &why)) {
         error_hint(problems_add(left, "the publication \"%s\" is left on the source: %s", slot,
                                 why.message),
                    "Run there:\nDROP PUBLICATION \"%s\";", slot);
     }
-    return true;
+    return SLOT_GONE;
 }
 
 static void report_ledger(const struct source_config *source, size_t endpoint, const char *why,
@@ -88,13 +105,13 @@ static void report_ledger(const struct source_config *source, size_t endpoint, c
     buf_free(&statements);
 }
 
-bool teardown_ends(const struct ends *ends, struct problems *left)
+enum slot_fate teardown_ends(const struct ends *ends, struct problems *left)
 {
-    bool unused = !config_has_database(ends->config) || clear_source(ends, left);
+    enum slot_fate fate = config_has_database(ends->config) ? clear_source(ends, left) : SLOT_GONE;
     struct error why;
 
     for (size_t i = 0; i < ends->config->endpoint_count; i++) {
-        if (!unused) {
+        if (fate == SLOT_IN_USE) {
             report_ledger(ends->config, i, "its slot is in use", left);
         } else if (ends->endpoints[i] == NULL) {
             report_ledger(ends->config, i, "it cannot be reached", left);
@@ -102,21 +119,21 @@ bool teardown_ends(const struct ends *ends, struct problems *left)
             report_ledger(ends->config, i, why.message, left);
         }
     }
-    return unused;
+    return fate;
 }
 
-bool teardown_stream(const struct source_config *source, struct problems *left)
+enum slot_fate teardown_stream(const struct source_config *source, struct problems *left)
 {
     struct problems unreachable = {0};
     struct ends ends;
 
     ends_open(&ends, source, &unreachable);
 
-    bool unused = teardown_ends(&ends, left);
+    enum slot_fate fate = teardown_ends(&ends, left);
 
     ends_close(&ends);
     problems_free(&unreachable);
-    return unused;
+    return fate;
 }
 
 bool teardown_lock_out_loads(const struct source_config *source, struct loads *lock,

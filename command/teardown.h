@@ -11,15 +11,21 @@ bool teardown_find_unimported(const struct ends *ends, bool *found, struct error
 /* Fails with ERROR_USAGE if there is such a change, or if that cannot be ruled out. */
 bool teardown_check_imported(const struct ends *ends, struct error *err);
 
+enum slot_fate {
+    SLOT_GONE,
+    SLOT_OUT_OF_REACH,
+    SLOT_IN_USE,
+};
+
 /*
  * Removes the slot, the publication and the ledger's rows. For each thing that stays it adds an
- * entry, whose hint has the statements that remove it. While the slot is in use, all of them stay
- * and the result is false: they are serving a copy of this directory.
+ * entry, whose hint has the statements that remove it. While the slot is in use, all of them stay:
+ * they are serving a copy of this directory.
  */
-bool teardown_ends(const struct ends *ends, struct problems *left);
+enum slot_fate teardown_ends(const struct ends *ends, struct problems *left);
 
 /* The same on connections of its own. */
-bool teardown_stream(const struct source_config *source, struct problems *left);
+enum slot_fate teardown_stream(const struct source_config *source, struct problems *left);
 
 /* Keeps "penstock load" from the queue until the lock is closed. Refuses while one runs. */
 bool teardown_lock_out_loads(const struct source_config *source, struct loads *lock,

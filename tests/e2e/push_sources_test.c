@@ -117,4 +117,80 @@ static void each_source_keeps_to_its_own_sender(void)
     both_flow(&server, 3);
 }
 
-TEST_SUITE(TEST(each_source_keeps_to_its_own_sender))
+/* Leaves a first sender stopped, with a slot made that the server has not heard of yet. */
+static struct program *stall_set_up(const struct server *server, const char **slot)
+{
+    static const char slots[] = "FROM pg_replication_slots WHERE database = current_database()";
+    struct db *db = db_create(cluster_source());
+
+    db_run(server->replica->source,
+           "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (2)");
+    db_run(db, "CREATE TABLE t (id int PRIMARY KEY)");
+    db_run(db, "BEGIN; INSERT INTO t VALUES (1)");
+    replica_do(server->replica, "start");
+
+    struct program *sender = send_from(server, db, "");
+
+    db_wait(db, "SELECT count(*) = 1 %s", slots);
+    REQUIRE(kill(sender->pid, SIGSTOP) == 0);
+    db_run(db, "COMMIT");
+    db_wait(db, "SELECT NOT active %s", slots);
+    *slot = db_text(db, "SELECT slot_name %s", slots);
+    return sender;
+}
+
+static void an_interrupted_set_up_is_cleared_from_the_same_cluster(void)
+{
+    struct replica *replica = replica_create();
+    struct server server = {.replica = replica, .port = pushing_init(replica, "")};
+    const char *slot = NULL;
+
+    program_stop(stall_set_up(&server, &slot), SIGKILL);
+    WAIT_UNTIL(strstr(replica_log(replica), "is gone") != NULL);
+
+    struct program *sender = send_from(&server, replica->source, "");
+
+    db_wait(replica->target, "SELECT to_regclass('t') IS NOT NULL");
+    replica_converge(replica);
+    ASSERT_TEXT(db_text(replica->source,
+                        "SELECT database FROM pg_replication_slots WHERE slot_name = '%s'", slot),
+                replica->source->name);
+    ASSERT_INT(program_stop(sender, SIGTERM), 0);
+    ASSERT_CONTAINS(sender->errors, fixture_printf("the publication \"%s\" is left", slot));
+}
+
+static void a_slot_in_another_cluster_is_given_up_only_by_force(void)
+{
+    struct replica *replica = replica_create();
+    struct server server = {.replica = replica, .port = pushing_init(replica, "")};
+    const char *path = fixture_printf("%s/sources/main.pending", replica->directory);
+    const char *slot = NULL;
+    struct program *first = stall_set_up(&server, &slot);
+
+    REQUIRE(kill(replica_pid(replica, "master"), SIGKILL) == 0);
+    program_stop(first, SIGKILL);
+    WAIT_UNTIL(replica_process_count(replica) == 0);
+
+    /* The tests' clusters all have one system identifier. */
+    char *pending = fixture_printf("%s", scratch_read(path));
+    char *identifier =
+        strstr(pending, db_text(replica->source,
+                                "SELECT system_identifier || '-' FROM pg_control_system()"));
+
+    REQUIRE(identifier != NULL);
+    identifier[1] = identifier[1] == '0' ? '1' : '0';
+    scratch_write(path, pending);
+    replica_do(replica, "start");
+    ASSERT_CONTAINS(refusal(&server, replica->source, ""),
+                    fixture_printf("may have left the slot \"%s\"", slot));
+    replica_do(replica, "stop");
+    db_run(replica->source, "SELECT pg_drop_replication_slot('%s')", slot);
+    send_from(&server, replica->source, "");
+    replica_do(replica, "init --name main --force");
+    replica_do(replica, "start");
+    replica_converge(replica);
+}
+
+TEST_SUITE(TEST(an_interrupted_set_up_is_cleared_from_the_same_cluster),
+           TEST(a_slot_in_another_cluster_is_given_up_only_by_force),
+           TEST(each_source_keeps_to_its_own_sender))
