@@ -34,6 +34,11 @@ struct unimported {
 /* unimported_list.c. Fills "changes" with the skipped ones. */
 bool unimported_gather(struct unimported *self, struct error *err);
 enum exit_status unimported_list(struct unimported *self);
+
+/* If a change that is left has no statement to retry, adds why and the way on, each line after
+ * "lead". */
+void unimported_explain_unfit(const struct unimported *self, const char *lead, struct buf *text);
+
 void unimported_print_json(const struct unimported *self);
 
 /* unimported_settle.c */

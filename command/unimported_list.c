@@ -92,6 +92,34 @@ void unimported_print_json(const struct unimported *self)
     buf_free(&out);
 }
 
+/* Such a change is recorded as a comment. */
+static bool is_unfit(const struct listed_change *listed)
+{
+    return (listed->state == CHANGE_FAILED || listed->state == CHANGE_SKIPPED) &&
+           strncmp(listed->entry.sql, "--", 2) == 0;
+}
+
+void unimported_explain_unfit(const struct unimported *self, const char *lead, struct buf *text)
+{
+    size_t i = 0;
+
+    while (i < self->count && !is_unfit(&self->changes[i])) {
+        i++;
+    }
+    if (i == self->count) {
+        return;
+    }
+    buf_printf(text,
+               "%sA change that is for a row exit, or could not be mapped or converted, has no "
+               "statement.\n"
+               "%sOnce skipped, it cannot be retried. Remove the cause, %s,\n"
+               "%sand run \"penstock unimported dismiss CHANGE\".\n",
+               lead, lead,
+               self->source->kind == SOURCE_FILE ? "mend the target yourself"
+                                                 : "run \"penstock clone TABLE\"",
+               lead);
+}
+
 /* Line by line, because a table's name could hold what steers a terminal. */
 static void print_lines(const char *text)
 {
@@ -130,6 +158,9 @@ static void print_text(const struct unimported *self)
         (void)puts("-- \"penstock unimported retry\" runs the skipped ones; "
                    "\"penstock unimported dismiss --all\" gives them up.");
     }
+    text.length = 0;
+    unimported_explain_unfit(self, "-- ", &text);
+    (void)fputs(buf_text(&text), stdout);
     buf_free(&text);
 }
 

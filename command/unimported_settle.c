@@ -97,6 +97,7 @@ static void print_text(const struct settling *settling, const char *done)
                      "\"penstock unimported list\" shows the rest. Remove the cause and retry, or "
                      "mend the rows\nyourself and run \"penstock unimported dismiss --all\".\n");
     }
+    unimported_explain_unfit(self, "", &text);
     (void)fputs(buf_text(&text), stdout);
     buf_free(&text);
 }

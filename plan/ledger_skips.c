@@ -153,7 +153,8 @@ static bool run_statements(struct pg *pg, const char *sql, struct error *err)
     bool done = result != NULL;
 
     if (done && PQresultStatus(result) == PGRES_EMPTY_QUERY) {
-        done = error_set(err, ERROR_OPERATOR, "it has no statement that fits the target");
+        done = error_set(err, ERROR_OPERATOR,
+                         "it cannot be retried, since it has no statement that fits the target");
     } else if (done && strcmp(PQcmdStatus(result), "UPDATE 0") == 0) {
         done = error_set(err, ERROR_OPERATOR, "no row has this key");
     }

@@ -198,7 +198,8 @@ static void totals_count_each_row_once(void)
     ASSERT_INT(db_int(replica->target, "SELECT sum(total) FROM totals"),
                db_int(replica->source, "SELECT sum(amount) FROM pay WHERE id > 0"));
     ASSERT_INT(replica_try(replica, "unimported retry"), 1);
-    ASSERT_CONTAINS(replica->output, "no statement that fits");
+    ASSERT_CONTAINS(replica->output, "is for a row exit");
+    ASSERT_CONTAINS(replica->output, "penstock clone TABLE");
     replica_do(replica, "verify pay");
     ASSERT_CONTAINS(replica->output, "exit 'total.so' is left out");
     db_run(replica->source, "TRUNCATE pay; INSERT INTO pay VALUES (1, 'new', 5)");
@@ -266,6 +267,7 @@ static void refused_changes_can_be_skipped(void)
     ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM seen"), COUNT_OF(cases));
     replica_do(replica, "unimported list");
     ASSERT_CONTAINS(replica->output, "withheld");
+    ASSERT_CONTAINS(replica->output, "-- Once skipped, it cannot be retried.");
     CU_ASSERT(strstr(replica->output, "secret") == NULL);
 
     /* The clone fails on that value too, unless it may set the row aside. */
@@ -279,6 +281,7 @@ static void refused_changes_can_be_skipped(void)
     ASSERT_TEXT(db_text(replica->target, "TABLE c"), "1|text");
     ASSERT_TEXT(db_text(replica->target, "SELECT what FROM seen WHERE what ~ ' a ' ORDER BY n"),
                 "purge a -:- -:-\nins a -:- 1:x");
+    replica_do(replica, "unimported dismiss --all");
 }
 
 static void broken_exits_stop_import(void)
