@@ -233,15 +233,7 @@ static enum exit_status run_clone(const struct invocation *call)
 {
     struct error err;
 
-    if (!check_usage(call, &err)) {
-        return command_fail(&err);
-    }
-    struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_database(call, config) : NULL;
-    enum exit_status status = source != NULL ? clone_tables(call, source) : EXIT_USAGE;
-
-    config_free(config);
-    return status;
+    return check_usage(call, &err) ? command_on_database(call, clone_tables) : command_fail(&err);
 }
 
 const struct command command_clone = {

@@ -179,8 +179,8 @@ const struct source_config *command_one_source(const struct invocation *call,
     return NULL;
 }
 
-const struct source_config *command_one_database(const struct invocation *call,
-                                                 const struct config *config)
+static const struct source_config *one_database(const struct invocation *call,
+                                                const struct config *config)
 {
     const struct source_config *source = command_one_source(call, config);
     struct error err;
@@ -193,6 +193,32 @@ const struct source_config *command_one_database(const struct invocation *call,
     error_hint(&err, "Alter the target's tables yourself, and fill them with \"penstock load\".");
     (void)command_fail(&err);
     return NULL;
+}
+
+static enum exit_status work_on(const struct invocation *call, bool needs_database,
+                                source_work *work)
+{
+    struct config *config = command_config(call);
+
+    if (config == NULL) {
+        return EXIT_USAGE;
+    }
+    const struct source_config *source =
+        needs_database ? one_database(call, config) : command_one_source(call, config);
+    enum exit_status status = source != NULL ? work(call, source) : EXIT_USAGE;
+
+    config_free(config);
+    return status;
+}
+
+enum exit_status command_on_source(const struct invocation *call, source_work *work)
+{
+    return work_on(call, false, work);
+}
+
+enum exit_status command_on_database(const struct invocation *call, source_work *work)
+{
+    return work_on(call, true, work);
 }
 
 bool command_find_word(const char *word, const char *const *names, size_t count, size_t *index)

@@ -87,9 +87,14 @@ bool command_find_word(const char *word, const char *const *names, size_t count,
 const struct source_config *command_one_source(const struct invocation *call,
                                                const struct config *config);
 
-/* The same for a command that works on the source's database. */
-const struct source_config *command_one_database(const struct invocation *call,
-                                                 const struct config *config);
+typedef enum exit_status source_work(const struct invocation *call,
+                                     const struct source_config *source);
+
+/* Reads the definitions and does the work on the one source meant, or prints why it cannot. */
+enum exit_status command_on_source(const struct invocation *call, source_work *work);
+
+/* The same for work on the source's database. */
+enum exit_status command_on_database(const struct invocation *call, source_work *work);
 
 extern const struct command command_load, command_clone, command_redefine, command_reorganize;
 extern const struct command command_init, command_check, command_run, command_start, command_stop,

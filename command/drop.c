@@ -132,6 +132,16 @@ static enum exit_status drop_source(const struct source_config *source, bool for
     return EXIT_DONE;
 }
 
+static enum exit_status drop_locked(const struct invocation *call,
+                                    const struct source_config *source)
+{
+    struct loads lock = {0};
+    enum exit_status status = drop_source(source, invocation_flag(call, "force"), &lock);
+
+    loads_close(&lock);
+    return status;
+}
+
 static bool has_settings(const char *name)
 {
     char *path = memory_printf(WORKDIR_SOURCES "/%s.ini", name);
@@ -152,17 +162,7 @@ static enum exit_status run_drop(const struct invocation *call)
         !has_settings(call->source)) {
         status = clear_pending(call->source, force, &found) ? EXIT_DONE : EXIT_FAILED;
     }
-    if (found) {
-        return status;
-    }
-    struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
-    struct loads lock = {0};
-
-    status = source != NULL ? drop_source(source, force, &lock) : EXIT_USAGE;
-    loads_close(&lock);
-    config_free(config);
-    return status;
+    return found ? status : command_on_source(call, drop_locked);
 }
 
 const struct command command_drop = {

@@ -63,28 +63,26 @@ static enum exit_status raise_event(const struct source_config *source, uint8_t 
     return EXIT_DONE;
 }
 
-static enum exit_status run_event(const struct invocation *call)
+static enum exit_status raise_or_print(const struct invocation *call,
+                                       const struct source_config *source)
 {
-    enum exit_status status = EXIT_USAGE;
     uint8_t code = 0;
     struct error err;
 
     if (!parse_code(call->operands[0], &code, &err)) {
         return command_fail(&err);
     }
-    struct config *config = command_config(call);
-    bool prints = invocation_flag(call, "sql");
-    const struct source_config *source =
-        config != NULL ? (prints ? command_one_database : command_one_source)(call, config) : NULL;
-
-    if (source != NULL && prints) {
-        print_statement(source, code);
-        status = EXIT_DONE;
-    } else if (source != NULL) {
-        status = raise_event(source, code);
+    if (!invocation_flag(call, "sql")) {
+        return raise_event(source, code);
     }
-    config_free(config);
-    return status;
+    print_statement(source, code);
+    return EXIT_DONE;
+}
+
+static enum exit_status run_event(const struct invocation *call)
+{
+    return invocation_flag(call, "sql") ? command_on_database(call, raise_or_print)
+                                        : command_on_source(call, raise_or_print);
 }
 
 const struct command command_event = {

@@ -137,12 +137,7 @@ static enum exit_status load_into(const struct invocation *call, const struct so
 
 static enum exit_status run_load(const struct invocation *call)
 {
-    struct config *config = command_config(call);
-    const struct source_config *source = config != NULL ? command_one_source(call, config) : NULL;
-    enum exit_status status = source != NULL ? load_into(call, source) : EXIT_USAGE;
-
-    config_free(config);
-    return status;
+    return command_on_source(call, load_into);
 }
 
 const struct command command_load = {

@@ -153,19 +153,15 @@ static bool approve(struct review *review, struct error *err)
     return file_remove(review->path, err);
 }
 
-static enum exit_status run_review(const struct invocation *call)
+static enum exit_status review_source(const struct invocation *call,
+                                      const struct source_config *source)
 {
-    struct config *config = command_config(call);
-    struct review review = {.source = config != NULL ? command_one_database(call, config) : NULL};
+    struct review review = {.source = source};
     bool approves = call->command == &command_reorganize;
-    enum exit_status status = EXIT_USAGE;
     struct error err;
+    bool done = open_review(&review, &err) && (approves ? approve : redefine)(&review, &err);
+    enum exit_status status = done ? EXIT_DONE : command_fail(&err);
 
-    if (review.source != NULL) {
-        status = open_review(&review, &err) && (approves ? approve : redefine)(&review, &err)
-                     ? EXIT_DONE
-                     : command_fail(&err);
-    }
     ends_close(&review.ends);
     if (approves && status == EXIT_DONE) {
         status = import_resume(
@@ -176,8 +172,12 @@ static enum exit_status run_review(const struct invocation *call)
     table_set_free(&review.present);
     buf_free(&review.script);
     arena_free(&review.arena);
-    config_free(config);
     return status;
+}
+
+static enum exit_status run_review(const struct invocation *call)
+{
+    return command_on_database(call, review_source);
 }
 
 const struct command command_redefine = {

@@ -85,26 +85,22 @@ static const struct action *parse_operands(struct unimported *self, struct error
     return NULL;
 }
 
-static enum exit_status unimported(const struct invocation *call)
+static enum exit_status act_on(const struct invocation *call, const struct source_config *source)
 {
-    struct unimported self = {.call = call, .json = invocation_flag(call, "json")};
+    struct unimported self = {
+        .call = call, .source = source, .json = invocation_flag(call, "json")};
     struct error err;
     const struct action *action = parse_operands(&self, &err);
+    bool ready = action != NULL && stoppage_load(source, &self.stoppage, &err);
+    enum exit_status status = ready ? action->run(&self) : command_fail(&err);
 
-    if (action == NULL) {
-        return command_fail(&err);
-    }
-    struct config *config = command_config(call);
-    enum exit_status status = EXIT_USAGE;
-
-    self.source = config != NULL ? command_one_source(call, config) : NULL;
-    if (self.source != NULL) {
-        status = stoppage_load(self.source, &self.stoppage, &err) ? action->run(&self)
-                                                                  : command_fail(&err);
-    }
     arena_free(&self.arena);
-    config_free(config);
     return status;
+}
+
+static enum exit_status unimported(const struct invocation *call)
+{
+    return command_on_source(call, act_on);
 }
 
 static const struct command_option options[] = {
