@@ -4,6 +4,10 @@
 
 #include "load/json_input.h"
 
+#define ENVELOPE_HINT                                                                          \
+    "Check --format. The connector must write its whole envelope with JsonConverter, without " \
+    "ExtractNewRecordState."
+
 /* What a field's schema says that its value stands for. */
 enum meaning {
     MEANS_UNKNOWN, /* there is no schema */
@@ -80,6 +84,24 @@ bool debezium_refuse_stranger(struct debezium *self, struct error *err);
 /* The schema and the key may be NULL. */
 bool debezium_event(struct debezium *self, const struct node *payload, const struct node *schema,
                     const struct node *key, struct error *err);
+
+/* debezium_rows.c */
+
+/* Any of the nodes may be NULL. */
+struct debezium_rows {
+    enum record_kind kind;
+    const struct node *before;
+    const struct node *after;
+    const struct node *key;
+    const struct node *schema; /* of the envelope */
+};
+
+bool debezium_change(struct debezium *self, struct json_table *table,
+                     const struct debezium_rows *rows, struct error *err);
+
+/* One connector can serve several databases, whose schemas are named alike. Takes NULL for none. */
+bool debezium_check_database(struct json_input *in, struct json_table *table,
+                             const struct node *database, struct error *err);
 
 /* debezium_schema.c */
 struct field_type debezium_type(const struct node *schema);

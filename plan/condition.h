@@ -3,14 +3,8 @@
 #define PLAN_CONDITION_H
 
 #include "defs/import_def.h"
+#include "plan/ordering.h"
 #include "queue/record.h"
-
-/* A value in a form that orders exactly: by major, then minor, then the rest. */
-struct comparand {
-    int64_t major;
-    int64_t minor;
-    struct slice rest;
-};
 
 struct condition {
     const struct def_condition *written;
