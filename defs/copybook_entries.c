@@ -22,8 +22,7 @@ enum {
 #define DIGITS "0123456789"
 #define FIGURATIVES                                                                            \
     "SPACE SPACES ZERO ZEROS ZEROES LOW-VALUE LOW-VALUES HIGH-VALUE HIGH-VALUES QUOTE QUOTES " \
-    "NULL "                                                                                    \
-    "NULLS"
+    "NULL NULLS"
 
 static const struct usage usages[] = {
     {"DISPLAY", COBOL_GROUP, 0, false},
@@ -44,7 +43,11 @@ static const struct usage usages[] = {
 
 static void expected(struct reading *reading, const char *what)
 {
-    if (reading->word.kind == WORD_END) {
+    if (reading_at_odd_space(reading)) {
+        reading_fail(reading, reading->word.line,
+                     "Retype it as an ordinary one, or put a value that needs it in quotes.",
+                     "\"%.40s\" holds an unusual kind of space", reading->word.written);
+    } else if (reading->word.kind == WORD_END) {
         reading_fail(reading, reading->word.line, "Is the copybook complete?",
                      "expected %s, but the text ends", what);
     } else {
@@ -99,7 +102,8 @@ static bool at_name(const struct reading *reading)
         has_letter |= !isascii(*at) || isalpha(*at);
     }
     return reading->word.kind == WORD_PLAIN && has_letter && strlen(text) <= MAX_NAME_BYTES &&
-           !at_clause(reading) && !reading_at(reading, "ASCENDING DESCENDING INDEXED DEPENDING");
+           !reading_at_odd_space(reading) && !at_clause(reading) &&
+           !reading_at(reading, "ASCENDING DESCENDING INDEXED DEPENDING");
 }
 
 static const char *take_name(struct reading *reading)
@@ -146,7 +150,7 @@ static struct cobol_literal take_literal(struct reading *reading, bool bare)
         literal = (struct cobol_literal){LITERAL_FIGURATIVE, word.text};
     } else if (word.kind == WORD_PLAIN && is_number(word.text)) {
         literal.kind = LITERAL_NUMBER;
-    } else if (word.kind < (bare ? WORD_PLAIN : WORD_TEXT)) {
+    } else if (word.kind < (bare ? WORD_PLAIN : WORD_TEXT) || reading_at_odd_space(reading)) {
         expected(reading, "a value");
     }
     reading_advance(reading);

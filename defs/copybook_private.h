@@ -74,6 +74,9 @@ void reading_advance(struct reading *reading);
 bool reading_at(const struct reading *reading, const char *words);
 bool reading_take(struct reading *reading, const char *words);
 
+/* Whether the current word looks like several, or like a shorter one, because of a rare space. */
+bool reading_at_odd_space(const struct reading *reading);
+
 /* Reads all entries into the book. */
 void reading_entries(struct reading *reading);
 

@@ -255,3 +255,24 @@ bool reading_take(struct reading *reading, const char *words)
     }
     return found;
 }
+
+/* These are not taken for blanks, because how many columns they stand for is unknown. */
+bool reading_at_odd_space(const struct reading *reading)
+{
+    static const char *const spaces[] = {"\u2002", "\u2003", "\u2007", "\u2009",
+                                         "\u200B", "\u202F", "\u3000", "\uFEFF"};
+    const char *text = reading->word.kind == WORD_PLAIN ? reading->word.written : "";
+
+    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+        if (strstr(text, spaces[i]) != NULL) {
+            return true;
+        }
+    }
+    /* Latin-1's no-break space. In other encodings that byte follows one outside ASCII. */
+    for (const char *at = text; (at = strchr(at, '\xA0')) != NULL; at++) {
+        if (at == text || isascii(at[-1])) {
+            return true;
+        }
+    }
+    return false;
+}

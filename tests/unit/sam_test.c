@@ -69,6 +69,11 @@ static void copybooks_as_written(void)
 static void doubtful_copybooks(void)
 {
     CHECK({"01 R.\n05 A PIC X\n05 B PIC X.", "", "", "t.cpy:3: expected a clause or a period"},
+          {"01 R. 05 A PIC X.\n05 B\u3000REDEFINES\u3000A PIC X.", "", "", "unusual kind of space"},
+          {"01 R. 05 N\xA0"
+           "BINARY PIC 9.",
+           "", "", "unusual kind of space"},
+          {"01 R. 05 A PIC X(4).", "[table t]\nwhen = A = N\u202F\n", "", "malformed"},
           {"01 R. 05 A PIC X. 88 Y VALUE 1\n05 B PIC X.", "", "", "expected a value"},
           {"       01 R.\n*       05 A PIC X.\n        05 B PIC X.", "", "", "t.cpy:2: this line"},
           {"01 A PIC 9(39).", "", "", "more than 38 digits"},
