@@ -77,10 +77,16 @@ static void bash_completes_commands_options_and_values(void)
     }
 }
 
-static void the_changelog_begins_with_this_release(void)
+static void the_newest_release_in_the_changelog_is_this_one(void)
 {
-    ASSERT_CONTAINS(scratch_read("CHANGELOG.md"),
-                    "# Changelog\n\n## " PENSTOCK_VERSION " (" PENSTOCK_RELEASE_DATE ")\n");
+    const char *heading = strstr(scratch_read("CHANGELOG.md"), "\n## ");
+
+    if (heading != NULL && strstr(heading, "\n## Unreleased\n") == heading) {
+        heading = strstr(heading + 1, "\n## ");
+    }
+    REQUIRE(heading != NULL);
+    ASSERT_TEXT(fixture_printf("%.*s", (int)strcspn(heading + 1, "\n"), heading + 1),
+                "## " PENSTOCK_VERSION " (" PENSTOCK_RELEASE_DATE ")");
 }
 
 static void assert_setting_exists(const char *section, const char *key)
@@ -117,4 +123,4 @@ static void the_mapping_names_real_commands_and_settings(void)
 TEST_SUITE(TEST(the_mapping_names_real_commands_and_settings),
            TEST(the_manual_pages_have_every_command_and_setting),
            TEST(bash_completes_commands_options_and_values),
-           TEST(the_changelog_begins_with_this_release))
+           TEST(the_newest_release_in_the_changelog_is_this_one))
