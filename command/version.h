@@ -1,4 +1,4 @@
-/* The release. The package takes both from here, and CHANGELOG.md must begin with them. */
+/* The release. The package takes both from here, and they must be the newest in CHANGELOG.md. */
 #ifndef COMMAND_VERSION_H
 #define COMMAND_VERSION_H
 
