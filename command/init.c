@@ -2,6 +2,7 @@
 #include "command/init.h"
 
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "command/interrupt.h"
@@ -49,6 +50,10 @@ static void report_next_step(struct init *init)
                      : "");
     if (init->source->kind == SOURCE_FILE) {
         (void)printf("  penstock load -D %s -s %s --format FORMAT FILE\n", directory, init->name);
+    }
+    if (strcmp(init->call->directory, WORKDIR_OF_SERVICE) == 0 && sd_booted() > 0) {
+        (void)puts("  sudo systemctl restart penstock");
+        return;
     }
     if (control_connect(&control, &ignored) && control != NULL) {
         (void)printf("  penstock stop -D %s\n", directory);

@@ -16,6 +16,7 @@
 #include "command/stand_in.h"
 #include "common/file.h"
 #include "common/workdir.h"
+#include "master/control.h"
 
 #define FIRST_SOURCE "main"
 
@@ -70,7 +71,8 @@ bool init_enter(struct init *init, struct error *err)
             return false;
         }
     }
-    return fchdir(init->lock_fd) == 0 || error_os(err, "could not enter \"%s\"", path);
+    return (fchdir(init->lock_fd) == 0 || error_os(err, "could not enter \"%s\"", path)) &&
+           control_check_owner(err);
 }
 
 static bool refuse(struct init *init, const struct error *err)

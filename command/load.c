@@ -126,7 +126,8 @@ static enum exit_status load_into(const struct invocation *call, const struct so
                                    .import_moves = import_moves};
     struct buf report = {0};
     struct error err;
-    bool done = check_kind(source, &err) && choose_format(call, &request, &err) &&
+    bool done = control_check_owner(&err) && check_kind(source, &err) &&
+                choose_format(call, &request, &err) &&
                 take_options(call, &request, settings, &err) && load_run(&request, &report, &err);
     enum exit_status status = done ? EXIT_DONE : command_fail(&err);
 

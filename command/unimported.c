@@ -6,6 +6,7 @@
 
 #include "command/import.h"
 #include "common/file.h"
+#include "master/control.h"
 
 /* The list is rewritten whole, so that a crash cannot leave half a number in it. */
 static bool suppress(const struct source_config *source, const char *line, struct error *err)
@@ -43,7 +44,7 @@ static enum exit_status skip(struct unimported *self)
     bool named =
         change.ordinal != 0 && suppression_covers(&self->source->suppression, change, UINT64_MAX);
 
-    if (!named && !suppress(self->source, line, &err)) {
+    if (!named && !(control_check_owner(&err) && suppress(self->source, line, &err))) {
         return command_fail(&err);
     }
     (void)printf("%s names %s.\n", self->source->suppression_path, line);

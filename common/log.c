@@ -5,8 +5,10 @@
 #include "common/log.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,16 +34,33 @@ static struct {
     bool open;
     bool syslog;
     bool echo;
+    bool journal; /* is where the echo goes */
     char speaker[80];
     struct swap_pair files;
     struct error last_retry; /* has no message unless it was the last thing logged */
 } state = {.echo = true, .speaker = "penstock"};
 
+/* systemd names the stream that it has connected to the journal by its device and inode. */
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char ours[48];
+
+    if (stream == NULL || fstat(STDERR_FILENO, &status) != 0) {
+        return false;
+    }
+    (void)snprintf(ours, sizeof(ours), "%" PRIu64 ":%" PRIu64, (uint64_t)status.st_dev,
+                   (uint64_t)status.st_ino);
+    return strcmp(stream, ours) == 0;
+}
+
 void log_open(const struct log_options *options)
 {
     state.open = true;
-    state.syslog = options->syslog;
     state.echo = options->echo;
+    state.journal = options->echo && stderr_is_journal();
+    state.syslog = options->syslog && !state.journal; /* which leads to the journal too */
     state.files = (struct swap_pair){WORKDIR_ERROR_LOG, (uint64_t)options->file_size};
     (void)snprintf(state.speaker, sizeof(state.speaker), "%s", options->speaker);
     if (state.syslog) {
@@ -70,12 +89,17 @@ static bool write_to_files(struct slice entry)
             swap_append(&state.files, entry, &err));
 }
 
-static void write_to_syslog(enum notice_level level, const char *lines)
+/* Both stamp each line themselves, and want its priority. */
+static void write_to_system(enum notice_level level, const char *lines)
 {
     while (*lines != '\0') {
-        size_t length = strcspn(lines, "\n");
+        int length = (int)strcspn(lines, "\n");
 
-        syslog(priorities[level], "%.*s", (int)length, lines);
+        if (state.journal) {
+            (void)fprintf(stderr, "<%d>%.*s\n", priorities[level], length, lines);
+        } else {
+            syslog(priorities[level], "%.*s", length, lines);
+        }
         lines += length + 1;
     }
 }
@@ -95,11 +119,11 @@ static void emit(enum notice_level level, const struct error *message)
 
     bool stored = state.open && write_to_files(buf_slice(&entry));
 
-    if (state.echo || !stored) {
+    if (!state.journal && (state.echo || !stored)) {
         (void)fputs(buf_text(&entry), stderr);
     }
-    if (state.syslog) {
-        write_to_syslog(level, buf_text(&entry) + STAMP_LENGTH);
+    if (state.syslog || state.journal) {
+        write_to_system(level, buf_text(&entry) + STAMP_LENGTH);
     }
     if (message->notice != NOTICE_GENERAL) {
         trace_instant(TRACE_MESSAGE, id.text, 0);

@@ -2,6 +2,8 @@
 #ifndef COMMON_WORKDIR_H
 #define COMMON_WORKDIR_H
 
+#define WORKDIR_OF_SERVICE "/var/lib/penstock"
+
 #define WORKDIR_SYSTEM_FILE "penstock.ini"
 #define WORKDIR_SOURCES "sources"
 #define WORKDIR_DATA "data"

@@ -148,8 +148,7 @@ static bool refuse_if_running(struct error *err)
     return control == NULL;
 }
 
-/* Files that root made here would be closed to the directory's owner from then on. */
-static bool check_owner(struct error *err)
+bool control_check_owner(struct error *err)
 {
     struct stat directory;
 
@@ -169,7 +168,7 @@ bool control_lock(int *fd, struct error *err)
     int64_t deadline_ms = clock_steady_ms() + LOCK_TIMEOUT_MS;
 
     if (!file_is_open(&lock) &&
-        (!check_owner(err) || !file_open(&lock, WORKDIR_LOCK, FILE_CREATE, err))) {
+        (!control_check_owner(err) || !file_open(&lock, WORKDIR_LOCK, FILE_CREATE, err))) {
         return false;
     }
     *fd = lock.fd;

@@ -29,6 +29,9 @@ bool control_hold(struct control *control, uint32_t source, source_pos position,
 /* Asks for a stop, and returns true once every process is gone. -1 waits for good. */
 bool control_stop(struct control *control, enum stop_mode mode, int timeout_ms);
 
+/* Refuses root in another user's directory: files that it made would be closed to that user. */
+bool control_check_owner(struct error *err);
+
 /*
  * Takes the directory's lock for the life of the process, so that no server can start. Fails with
  * ERROR_USAGE if one is running.

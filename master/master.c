@@ -189,7 +189,8 @@ static bool set_up(struct master *master, struct bundle *bundle, struct error *e
     (void)loop_signal(master->loop, SIGCHLD, on_child, master);
     (void)loop_signal(master->loop, SIGTERM, on_stop_signal, master);
     (void)loop_signal(master->loop, SIGINT, on_stop_signal, master);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN && foreground) {
+    /* A service has no terminal to lose. Whoever sends it SIGHUP expects a reload, not a stop. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN && foreground && getenv("NOTIFY_SOCKET") == NULL) {
         (void)loop_signal(master->loop, SIGHUP, on_stop_signal, master);
     }
     return open_sources(master, bundle, err) && console_prepare(master, err) &&
