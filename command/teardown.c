@@ -53,13 +53,17 @@ static bool drop_publication(struct pg *pg, const char *name, struct error *err)
 static bool check_place(const struct ends *ends, bool cluster_will_do, struct error *err)
 {
     const char *expected = ends->config->database;
-    size_t length = cluster_will_do ? strcspn(expected, "-") + 1 : strlen(expected) + 1;
     struct pg_database_id actual;
 
-    return expected[0] == '\0' ||
-           (pg_guard_database(ends->source, &actual, err) &&
-            (strncmp(actual.text, expected, length) == 0 ||
-             error_set(err, ERROR_USAGE, "the sender is at another database now")));
+    if (expected[0] == '\0') {
+        return true;
+    }
+    if (!pg_guard_database(ends->source, &actual, err)) {
+        return false;
+    }
+    return strcmp(actual.text, expected) == 0 ||
+           (cluster_will_do && strtoll(actual.text, NULL, 10) == strtoll(expected, NULL, 10)) ||
+           error_set(err, ERROR_USAGE, "the sender is at another database now");
 }
 
 static enum slot_fate clear_source(const struct ends *ends, struct problems *left)
