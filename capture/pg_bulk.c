@@ -20,13 +20,15 @@
 
 /* All in bytes of WAL. */
 #define MIN_BACKLOG (8 * MEGABYTE) /* less than this is streamed */
-#define FIRST_CHUNK (4 * MEGABYTE)
+#define FIRST_CHUNK (16 * MEGABYTE)
 #define MAX_CHUNK (256 * MEGABYTE)
 #define MAX_SPAN (1024 * MEGABYTE) /* from the restart position to a chunk's end */
 
 enum {
-    CHUNK_GROWTH = 2,
-    MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
+    CHUNK_GROWTH = 3,
+    MIN_CHUNKS = 3,         /* so that import is not left waiting for most of a backlog */
+    MAX_CHUNK_PERCENT = 70, /* of what is left */
+    MAX_REREAD_RATIO = 8,   /* of what is read again to what is new */
     MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
     BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */
     LARGE_MESSAGE_BYTES = 1024, /* storing such a message costs more than a system call */
@@ -58,19 +60,31 @@ bool pg_bulk_pays(const struct pg_capture *capture)
     uint64_t reread = from - MIN(slot->restart, from);
 
     return is_worth_a_pass(backlog, reread) && reread + MAX_CHUNK <= MAX_SPAN &&
-           clock_steady_ms() >= capture->bulk.barred_until_ms;
+           clock_steady_ms() >= capture->bulk_barred_until_ms;
 }
 
-static source_pos choose_chunk_end(struct pg_capture *capture)
+/* A chunk that brought nothing lay within one large transaction, whose end is best reached soon. */
+static uint64_t wanted_chunk_bytes(const struct pg_bulk *bulk, uint64_t backlog, uint64_t reread)
 {
-    const struct pg_slot *slot = &capture->slot;
-    uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
-    uint64_t size = MIN(MAX(capture->bulk.chunk_bytes, MAX(reread, FIRST_CHUNK)), MAX_CHUNK);
-    uint64_t backlog = slot->source_end - slot->confirmed;
-    bool in_large_transaction = capture->bulk.chunk_bytes != 0 && capture->bulk.messages == 0;
+    if (bulk->last_was_empty) {
+        return backlog;
+    }
+    uint64_t grown = MAX(bulk->last_chunk_bytes * CHUNK_GROWTH, reread);
+    uint64_t share = MIN(grown, bulk->largest_backlog / MIN_CHUNKS);
 
-    capture->bulk.chunk_bytes = size * CHUNK_GROWTH;
-    size = in_large_transaction ? MIN(backlog, MAX_CHUNK) : MIN(size, backlog / 5 * 3);
+    return MIN(MAX(share, FIRST_CHUNK), backlog / 100 * MAX_CHUNK_PERCENT);
+}
+
+static source_pos choose_chunk_end(struct pg_bulk *bulk, const struct pg_slot *slot)
+{
+    uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
+    uint64_t backlog = slot->source_end - slot->confirmed;
+
+    bulk->largest_backlog = MAX(bulk->largest_backlog, backlog);
+
+    uint64_t size = MIN(wanted_chunk_bytes(bulk, backlog, reread), MAX_CHUNK);
+
+    bulk->last_chunk_bytes = size;
     return backlog <= MAX_CHUNK && !is_worth_a_pass(backlog - size, reread + size)
                ? slot->source_end
                : slot->confirmed + size;
@@ -82,7 +96,7 @@ static bool ask_for_chunk(struct pg_capture *capture, struct error *err)
     struct arena arena = {0};
 
     bulk->phase = BULK_ASKED;
-    bulk->chunk_end = choose_chunk_end(capture);
+    bulk->chunk_end = choose_chunk_end(bulk, &capture->slot);
     bulk->messages = 0;
     bulk->message_bytes = 0;
     capture->heard_at_ms = clock_steady_ms();
@@ -167,9 +181,10 @@ static bool end_chunk(struct pg_capture *capture, struct error *err)
         return false;
     }
     if (bulk->message_bytes > (uint64_t)bulk->messages * LARGE_MESSAGE_BYTES) {
-        bulk->barred_until_ms = clock_steady_ms() + LARGE_MESSAGES_BARRED_MS;
+        capture->bulk_barred_until_ms = clock_steady_ms() + LARGE_MESSAGES_BARRED_MS;
     }
     pg_intake_record(capture);
+    bulk->last_was_empty = bulk->messages == 0;
     bulk->phase = BULK_COPIED;
     return true;
 }
@@ -240,7 +255,7 @@ enum capture_read pg_bulk_read(struct pg_capture *capture, struct error *err)
 
     if (outcome == CAPTURE_FAILED && was_refused(capture, err)) {
         log_warning("the source refused the bulk gear: %s", err->message);
-        capture->bulk.barred_until_ms = clock_steady_ms() + BARRED_MS;
+        capture->bulk_barred_until_ms = clock_steady_ms() + BARRED_MS;
         capture->shifting = true;
         return CAPTURE_DRY;
     }

@@ -258,7 +258,7 @@ static bool start_gear(struct pg_capture *capture, struct error *err)
     show_slot(capture, &capture->slot);
     if (capture->in_bulk != was_in_bulk) {
         log_info("changing to the %s gear", capture->in_bulk ? "bulk" : "streaming");
-        capture->bulk.chunk_bytes = 0;
+        capture->bulk = (struct pg_bulk){0};
     }
     pg_intake_start(capture);
     return capture->in_bulk ? pg_bulk_start(capture, err) : pg_stream_start(capture, err);

@@ -36,10 +36,13 @@ enum bulk_phase {
 struct pg_bulk {
     enum bulk_phase phase;
     source_pos chunk_end;
-    uint64_t chunk_bytes; /* of WAL, for the next chunk; 0 for the first */
     uint64_t messages;
     uint64_t message_bytes;
-    int64_t barred_until_ms;
+
+    /* Since the change to this gear. The sizes are of WAL. */
+    uint64_t largest_backlog;
+    uint64_t last_chunk_bytes;
+    bool last_was_empty;
 };
 
 struct pg_capture {
@@ -67,6 +70,7 @@ struct pg_capture {
     int64_t heard_at_ms;
     int64_t watch_due_at_ms;
     int64_t gear_chosen_at_ms;
+    int64_t bulk_barred_until_ms;
     struct pg_intake intake;
     struct pg_stream stream;
     struct pg_bulk bulk;
