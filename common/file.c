@@ -52,6 +52,7 @@ const struct file_system file_system_real = {
     .pread = pread,
     .write = write,
     .pwrite = pwrite,
+    .sync_file_range = sync_file_range,
     .fdatasync = fdatasync,
     .fsync = fsync,
     .ftruncate = ftruncate,
@@ -180,6 +181,12 @@ bool file_size(const struct file *file, uint64_t *size, struct error *err)
 
     *size = found > 0 ? (uint64_t)found : 0;
     return found >= 0 || failed(err, "find the size of", file->path);
+}
+
+/* Without a flag that waits, the call leaves any error for the sync to report. */
+void file_write_behind(const struct file *file)
+{
+    (void)os->sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 bool file_sync(const struct file *file, struct error *err)

@@ -45,6 +45,9 @@ bool file_append(const struct file *file, struct slice data, struct error *err);
 bool file_truncate(const struct file *file, uint64_t size, struct error *err);
 bool file_size(const struct file *file, uint64_t *size, struct error *err);
 
+/* Has the system begin to write the file out, so that a later sync waits less. Only a hint. */
+void file_write_behind(const struct file *file);
+
 /* Never repeat one that failed: the system may have dropped the data and report success. */
 bool file_sync(const struct file *file, struct error *err);
 
@@ -80,6 +83,7 @@ struct file_system {
     ssize_t (*pread)(int fd, void *data, size_t length, off_t offset);
     ssize_t (*write)(int fd, const void *data, size_t length);
     ssize_t (*pwrite)(int fd, const void *data, size_t length, off_t offset);
+    int (*sync_file_range)(int fd, off_t offset, off_t length, unsigned flags);
     int (*fdatasync)(int fd);
     int (*fsync)(int fd); /* for directories */
     int (*ftruncate)(int fd, off_t size);

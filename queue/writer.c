@@ -15,7 +15,8 @@
 #include "queue/status.h"
 
 enum {
-    CHECKPOINT_BYTES = 64 * 1024 * 1024 /* about the most that recovery reads of what was synced */
+    WRITE_BEHIND_BYTES = 2 * 1024 * 1024,
+    CHECKPOINT_BYTES = 64 * 1024 * 1024, /* about the most that recovery reads of what was synced */
 };
 
 static bool check_usable(const struct queue_writer *writer, struct error *err)
@@ -289,6 +290,9 @@ static bool write_block(struct queue_writer *writer, size_t from, size_t to,
         return false;
     }
     memcpy(writer->records.data + to, under_trailer, sizeof(under_trailer));
+    if (block.start / WRITE_BEHIND_BYTES != block.state.end / WRITE_BEHIND_BYTES) {
+        file_write_behind(&writer->file);
+    }
     tip.state = block.state;
     note_written(writer, &tip);
     return true;

@@ -14,7 +14,7 @@
 #include "receiver/reception.h"
 
 enum {
-    SYNC_INTERVAL_MS = 25, /* under backlog; when the source runs dry, the sync comes at once */
+    SYNC_INTERVAL_MS = 50, /* under backlog; when the source runs dry, the sync comes at once */
     FULL_TICK_MS = 250,
     FULL_PATIENCE_MS = 3000,
     PROBE_INTERVAL_MS = 10000,

@@ -265,6 +265,16 @@ static ssize_t sim_write(int fd, const void *data, size_t length)
     return sim_pwrite(fd, data, length, sim_size(fd));
 }
 
+/* It promises nothing, and a crash keeps some of what was not synced in any case. */
+static int sim_sync_file_range(int fd, off_t offset, off_t length, unsigned flags)
+{
+    (void)fd;
+    (void)offset;
+    (void)length;
+    (void)flags;
+    return 0;
+}
+
 static int sim_fdatasync(int fd)
 {
     struct inode *inode = disk.open[fd].link.inode;
@@ -377,6 +387,7 @@ static const struct file_system simulated = {
     .pread = sim_pread,
     .write = sim_write,
     .pwrite = sim_pwrite,
+    .sync_file_range = sim_sync_file_range,
     .fdatasync = sim_fdatasync,
     .fsync = sim_fsync,
     .ftruncate = sim_ftruncate,
