@@ -13,7 +13,7 @@ enum {
     DAYS_TO_EPOCH = 730425, /* from 0000-03-01 to 2000-01-01 */
 };
 
-static bool accept(struct scan *text, char wanted)
+static inline bool accept(struct scan *text, char wanted)
 {
     return text->left > 0 && text->next[0] == wanted && scan_u8(text) != 0;
 }
@@ -103,38 +103,54 @@ static bool encode_bool(struct buf *out, struct slice text)
     return truth || slice_equal(text, slice_of("f"));
 }
 
-/* Days since 2000-01-01. Counting years from March puts the leap day last. */
-static int64_t take_date(struct scan *text)
+struct three_pairs {
+    int64_t first, second, third;
+};
+
+/*
+ * Text like 12:34:56, as one word. Against the pattern, a digit leaves its value and a separator
+ * leaves zero; adding the headroom then sets the top bit of any byte that has more.
+ */
+static inline struct three_pairs take_three_pairs(struct scan *text, const char *pattern)
 {
-    static const unsigned lengths[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    int64_t year = take_number(text, 4, 1, 9999);
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    const uint64_t headroom = UINT64_C(0x76767F76767F7676);
+    const uint64_t top_bits = UINT64_C(0x8080808080808080);
+    uint64_t digits = scan_u64(text) ^ load_u64(pattern);
+    uint64_t pairs = digits + (digits >> 8) * 10;
 
-    expect(text, '-');
-
-    int64_t month = take_number(text, 2, 1, 12);
-
-    expect(text, '-');
-    if (text->failed) {
-        return 0;
-    }
-    int64_t day = take_number(text, 2, 1, month == 2 && leap ? 29 : lengths[month]);
-
-    year -= month <= 2 ? 1 : 0;
-    return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 +
-           day - 1 - DAYS_TO_EPOCH;
+    text->failed |= ((digits | (digits + headroom)) & top_bits) != 0;
+    return (struct three_pairs){(uint8_t)(pairs >> 48), (uint8_t)(pairs >> 24), (uint8_t)pairs};
 }
 
-static int64_t take_timestamp(struct scan *text)
+/* Days since 2000-01-01. Counting years from March puts the leap day last. */
+static inline int64_t take_date(struct scan *text)
 {
-    int64_t time = take_date(text);
+    static const uint8_t lengths[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    int64_t century = take_number(text, 2, 0, 99);
+    struct three_pairs date = take_three_pairs(text, "00-00-00");
+    uint32_t year = (uint32_t)(century * 100 + date.first);
+    uint32_t month = (uint32_t)date.second;
+    bool leap_day = month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+
+    if (year == 0 || month > 12 || date.third < 1 || date.third > lengths[month] + leap_day) {
+        text->failed = true;
+        return 0;
+    }
+    year -= month <= 2 ? 1 : 0;
+    return date.third - 1 - DAYS_TO_EPOCH +
+           (year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5);
+}
+
+static inline int64_t take_timestamp(struct scan *text)
+{
+    int64_t days = take_date(text);
 
     expect(text, ' ');
-    time = time * 24 + take_number(text, 2, 0, 23);
-    expect(text, ':');
-    time = time * 60 + take_number(text, 2, 0, 59);
-    expect(text, ':');
-    time = time * 60 + take_number(text, 2, 0, 59);
+
+    struct three_pairs clock = take_three_pairs(text, "00:00:00");
+    int64_t time = ((days * 24 + clock.first) * 60 + clock.second) * 60 + clock.third;
+
+    text->failed |= clock.first > 23 || clock.second > 59 || clock.third > 59;
 
     bool has_fraction = accept(text, '.');
     size_t digits = has_fraction ? count_digits(text) : 0;

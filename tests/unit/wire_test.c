@@ -1,6 +1,8 @@
 /* Holds each binary form against what the server makes of the same text. */
 #include "tests/support/test.h"
 
+#include <ctype.h>
+
 #include "sqlproc/wire.h"
 #include "tests/support/cluster.h"
 
@@ -85,10 +87,15 @@ static void anything_unusual_is_left_to_the_server(void)
         {"date", "infinity"},
         {"date", "2023-02-29"},
         {"date", "2023-13-01"},
+        {"date", "2023-00-01"},
+        {"date", "2023-01-00"},
+        {"date", "0000-01-01"},
         {"date", "0001-01-01 BC"},
         {"date", "12345-01-01"},
         {"timestamp", "2024-01-01"},
         {"timestamp", "2024-01-01 24:00:00"},
+        {"timestamp", "2024-01-01 00:60:00"},
+        {"timestamp", "2024-01-01 00:00:60"},
         {"timestamp", "2024-01-01 00:00:00.1234567"},
         {"timestamp", "2024-01-01 00:00:00+00"},
         {"timestamptz", "2024-01-01 00:00:00+01"},
@@ -109,4 +116,27 @@ static void anything_unusual_is_left_to_the_server(void)
     buf_free(&wire);
 }
 
-TEST_SUITE(TEST(the_server_reads_back_what_it_wrote), TEST(anything_unusual_is_left_to_the_server))
+static void no_stray_byte_passes_in_a_timestamp(void)
+{
+    static const char sound[] = "2011-11-11 11:11:11";
+    struct buf wire = {0};
+    int passed = 0;
+
+    for (size_t at = 0; at < strlen(sound); at++) {
+        for (int byte = 1; byte <= UINT8_MAX; byte++) {
+            char text[sizeof(sound)];
+
+            memcpy(text, sound, sizeof(text));
+            text[at] = (char)byte;
+            if (text[at] != sound[at] && !(isdigit(byte) && isdigit((unsigned char)sound[at]))) {
+                passed += encode(&wire, type_named("timestamp"), text) ? 1 : 0;
+            }
+        }
+    }
+    ASSERT_INT(passed, 0);
+    CU_ASSERT(encode(&wire, type_named("timestamp"), sound));
+    buf_free(&wire);
+}
+
+TEST_SUITE(TEST(the_server_reads_back_what_it_wrote), TEST(anything_unusual_is_left_to_the_server),
+           TEST(no_stray_byte_passes_in_a_timestamp))
