@@ -176,9 +176,16 @@ static bool send_segment(struct tables *tables, struct error *err)
 }
 
 /*
- * Sends the tables that have many rows already, which keeps the target busy while the rest of the
- * batch is dealt out, folded and sorted. A table without a key would be scanned once more for it.
+ * A table without a key would be scanned once more. One that has fallen back may need the whole
+ * batch folded, since the first part can end while two rows share a unique value.
  */
+static bool may_go_ahead(const struct tables *tables, const struct target *target)
+{
+    return target->rows.count >= MIN_HEAD_START_ROWS && target->last_load->match != MATCH_SCAN &&
+           allowed_manner(tables, target) == MANNER_FOLDED;
+}
+
+/* Keeps the target busy while the rest of the batch is dealt out, folded and sorted. */
 static bool send_head_start(struct tables *tables, struct error *err)
 {
     bool sent = true;
@@ -186,7 +193,7 @@ static bool send_head_start(struct tables *tables, struct error *err)
     for (struct target **link = &tables->busy; sent && *link != NULL;) {
         struct target *target = *link;
 
-        if (target->rows.count < MIN_HEAD_START_ROWS || target->last_load->match == MATCH_SCAN) {
+        if (!may_go_ahead(tables, target)) {
             link = &target->next_busy;
         } else {
             sent = send_traced(tables, target, err);

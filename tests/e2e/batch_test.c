@@ -127,7 +127,23 @@ static void a_failure_among_the_first_rows_of_a_large_batch_is_laid_to_them(void
     replica_converge(replica);
 }
 
-TEST_SUITE(TEST(a_failure_among_the_first_rows_of_a_large_batch_is_laid_to_them),
+/* No part of this statement can be imported alone, and the target checks each row at once. */
+static void a_shift_of_unique_values_is_folded_whole(void)
+{
+    struct replica *replica = replica_create();
+
+    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE DEFERRABLE);"
+                            "INSERT INTO t SELECT i, i FROM generate_series(1, 20000) i");
+    db_run(replica->target, "CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE)");
+    replica_start(replica, "");
+    replica_do(replica, "stop");
+    db_run(replica->source, "UPDATE t SET u = u + 1");
+    replica_do(replica, "run --once");
+    replica_compare(replica);
+}
+
+TEST_SUITE(TEST(a_shift_of_unique_values_is_folded_whole),
+           TEST(a_failure_among_the_first_rows_of_a_large_batch_is_laid_to_them),
            TEST(many_wide_rows_are_replaced_and_keep_their_large_values),
            TEST(a_missing_row_stops_the_whole_batch),
            TEST(rows_are_looked_up_whatever_the_statistics_say),
