@@ -183,10 +183,15 @@ bool file_size(const struct file *file, uint64_t *size, struct error *err)
     return found >= 0 || failed(err, "find the size of", file->path);
 }
 
-/* Without a flag that waits, the call leaves any error for the sync to report. */
-void file_write_behind(const struct file *file)
+/*
+ * Without a flag that waits, the call leaves the disk's errors for the sync to report. But a file
+ * system that cannot even begin may drop the pages, and tell only this caller.
+ */
+bool file_write_behind(const struct file *file, struct error *err)
 {
-    (void)os->sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return TEMP_FAILURE_RETRY(os->sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE)) == 0 ||
+           errno == ENOSYS || errno == EPERM || errno == EOPNOTSUPP || /* as in some sandboxes */
+           failed(err, "write out", file->path);
 }
 
 bool file_sync(const struct file *file, struct error *err)

@@ -45,8 +45,9 @@ bool file_append(const struct file *file, struct slice data, struct error *err);
 bool file_truncate(const struct file *file, uint64_t size, struct error *err);
 bool file_size(const struct file *file, uint64_t *size, struct error *err);
 
-/* Has the system begin to write the file out, so that a later sync waits less. Only a hint. */
-void file_write_behind(const struct file *file);
+/* Begins to write the file out, so that a later sync waits less. A failure is as bad as a sync's.
+ */
+bool file_write_behind(const struct file *file, struct error *err);
 
 /* Never repeat one that failed: the system may have dropped the data and report success. */
 bool file_sync(const struct file *file, struct error *err);

@@ -290,8 +290,9 @@ static bool write_block(struct queue_writer *writer, size_t from, size_t to,
         return false;
     }
     memcpy(writer->records.data + to, under_trailer, sizeof(under_trailer));
-    if (block.start / WRITE_BEHIND_BYTES != block.state.end / WRITE_BEHIND_BYTES) {
-        file_write_behind(&writer->file);
+    if (block.start / WRITE_BEHIND_BYTES != block.state.end / WRITE_BEHIND_BYTES &&
+        !file_write_behind(&writer->file, err)) {
+        return false;
     }
     tip.state = block.state;
     note_written(writer, &tip);

@@ -272,7 +272,7 @@ static int sim_sync_file_range(int fd, off_t offset, off_t length, unsigned flag
     (void)offset;
     (void)length;
     (void)flags;
-    return 0;
+    return strikes() ? -1 : 0;
 }
 
 static int sim_fdatasync(int fd)

@@ -227,6 +227,29 @@ static void a_failed_sync_is_not_tried_again(void)
     ASSERT_INT(extent->last, 1);
 }
 
+static bool write_behind_meeting(int code)
+{
+    const int32_t length = 3 << 20;
+    struct value value = {arena_zeroed(fixture_arena(), (size_t)length, 1), length};
+
+    queue_writer_begin(writer, feed_commit_end(1) + 1, 1);
+    record_add_change(queue_writer_records(writer), 1, 1,
+                      &(struct change){.kind = RECORD_INSERT, .new_row = &value});
+    simdisk_fail_after(1, code);
+    return queue_writer_write(writer, &err);
+}
+
+static void writing_behind_may_be_missing_but_must_not_fail(void)
+{
+    start(2, 16 << 20);
+    feed_transactions(writer, 1, 1);
+    CU_ASSERT(write_behind_meeting(ENOSYS) && simdisk_has_failed());
+    REQUIRE(queue_writer_abandon(writer, &err));
+    CU_ASSERT(!write_behind_meeting(EIO));
+    ASSERT_CONTAINS(err.message, "could not write out");
+    CU_ASSERT(!queue_writer_sync(writer, &err));
+}
+
 static void opens_on_a_full_disk(void)
 {
     start(2, 1 << 20);
@@ -254,4 +277,5 @@ TEST_SUITE(TEST(works_on_real_files), TEST(a_sync_costs_one_write_and_one_sync),
            TEST(released_files_are_kept_until_their_turn),
            TEST(extra_files_go_as_soon_as_they_are_released),
            TEST(a_value_may_be_larger_than_a_file), TEST(a_failed_sync_is_not_tried_again),
-           TEST(opens_on_a_full_disk), TEST(half_a_transaction_makes_room_for_the_status_file))
+           TEST(writing_behind_may_be_missing_but_must_not_fail), TEST(opens_on_a_full_disk),
+           TEST(half_a_transaction_makes_room_for_the_status_file))
