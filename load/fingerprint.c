@@ -97,12 +97,14 @@ static bool choose_probe(const struct loaded_file *file, uint64_t input_size, st
     return reached > 0;
 }
 
+/* A mark comes before a whole file of the same size. */
 static int by_size(const void *a, const void *b)
 {
-    uint64_t one = ((const struct probe *)a)->size;
-    uint64_t other = ((const struct probe *)b)->size;
+    const struct probe *one = a;
+    const struct probe *other = b;
 
-    return (one > other) - (one < other);
+    return one->size != other->size ? (one->size > other->size) - (one->size < other->size)
+                                    : (one->mark == NULL) - (other->mark == NULL);
 }
 
 static bool read_up_to(struct fingerprint *print, int fd, off_t start, uint64_t size)
@@ -138,6 +140,18 @@ static enum likeness_kind kind_of(const struct probe *probe, uint64_t input_size
     return probe->size == input_size ? LIKE_SAME : LIKE_LONGER;
 }
 
+/*
+ * Whether a match says more than an earlier one, which was no longer. A file that was loaded with
+ * --again although it looked like a shorter copy must be able to grow.
+ */
+static bool outranks(const struct probe *probe, const struct probe *best, uint64_t input_size)
+{
+    enum likeness_kind kind = kind_of(probe, input_size);
+
+    return best == NULL || kind >= kind_of(best, input_size) ||
+           (kind == LIKE_LONGER && probe->file->last > best->file->last);
+}
+
 bool fingerprint_compare(const struct input *input, const struct loads *loads,
                          struct likeness *likeness, struct error *err)
 {
@@ -150,6 +164,7 @@ bool fingerprint_compare(const struct input *input, const struct loads *loads,
     uint64_t size = (uint64_t)(status.st_size - start);
     struct probe *probes = NEW(struct probe, loads->count + 1);
     size_t count = 0;
+    const struct probe *best = NULL;
     struct fingerprint print;
     bool ok = true;
 
@@ -160,7 +175,8 @@ bool fingerprint_compare(const struct input *input, const struct loads *loads,
     fingerprint_begin(&print);
     for (const struct probe *probe = probes; ok && probe < probes + count; probe++) {
         ok = read_up_to(&print, input->fd, start, probe->size) || input_refuse(input, err);
-        if (ok && matches(probe, &print) && kind_of(probe, size) >= likeness->kind) {
+        if (ok && matches(probe, &print) && outranks(probe, best, size)) {
+            best = probe;
             *likeness =
                 (struct likeness){kind_of(probe, size), probe->size, probe->file->loaded_at};
         }

@@ -138,7 +138,7 @@ void fingerprint_note_change(struct input *input); /* which ends where the input
 /* At the end of the input. Leaves "last" and "loaded_at" to the caller. */
 struct loaded_file fingerprint_finish(struct input *input);
 
-/* What the input is, next to a loaded file. Where several hold, the later one counts. */
+/* What the input is, next to a loaded file. The later kinds say more. */
 enum likeness_kind {
     LIKE_NONE,
     LIKE_LONGER,

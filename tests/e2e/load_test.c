@@ -120,8 +120,13 @@ static void shorter_copies_are_refused(void)
     /* One that parts from it early is another file. */
     loading_do(replica, "wal2json", fixture_printf("%s%s", first, inserts(4001, 4002)));
     loading_do(replica, "wal2json --again", inserts(1, 9));
+
+    /* One that was let in all the same may grow. */
+    loading_do(replica, "wal2json --again", inserts(1, 2990));
+    loading_do(replica, "wal2json --rest",
+               fixture_printf("%s%s", inserts(1, 2990), inserts(4003, 4003)));
     replica_do(replica, "run --once");
-    ASSERT_TEXT(db_text(replica->target, COUNTS), "4012|4002");
+    ASSERT_TEXT(db_text(replica->target, COUNTS), "7003|4003");
 }
 
 static void larger_than_the_queue_and_killed(void)
