@@ -35,8 +35,7 @@ struct unimported {
 bool unimported_gather(struct unimported *self, struct error *err);
 enum exit_status unimported_list(struct unimported *self);
 
-/* If a change that is left has no statement to retry, adds why and the way on, each line after
- * "lead". */
+/* If a change has no statement to retry, adds why and what to do. Each line begins with "lead". */
 void unimported_explain_unfit(const struct unimported *self, const char *lead, struct buf *text);
 
 void unimported_print_json(const struct unimported *self);

@@ -46,8 +46,7 @@ void load_report(struct load *load, const char *format, ...) PRINTF_LIKE(2);
  */
 bool load_peek(struct load *load, size_t least, struct slice *unread, struct error *err);
 
-/* Skip exactly to the end of a record before yielding its changes: shorter copies are known by it.
- */
+/* Skip to the very end of a record before yielding its changes: shorter copies are known by it. */
 void load_skip(struct load *load, size_t length);
 
 /* Then what is read is queued as it comes, and stays so after a fault. */
