@@ -17,8 +17,4 @@
 bool privileges_read(const struct links *links, const char *catalogs, const char *oids,
                      struct entry_facts *facts, struct arena *arena, struct error *err);
 
-/* Appends a step for each set of default privileges that the target lacks, and may be given. */
-bool privileges_add_defaults(const struct links *links, struct arena *arena,
-                             struct ledger_steps *steps, struct error *err);
-
 #endif

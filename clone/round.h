@@ -63,11 +63,6 @@ struct round {
     struct arena arena;
 };
 
-static inline bool round_takes_everything(const struct round *round)
-{
-    return round->config->tables[0] == '\0' && round->config->exclude[0] == '\0';
-}
-
 static inline bool table_awaits_cloner(const struct ledger_table *table)
 {
     return table->state == TABLE_CLONE && table->held;

@@ -207,7 +207,7 @@ static bool choose_tables(struct schema *schema, struct error *err)
     }
     schema->chosen = arena_printf(&schema->arena, "{0%s}", buf_text(&chosen));
     schema->others = arena_printf(&schema->arena, "{0%s}", buf_text(&others));
-    schema->everything = round_takes_everything(round) && first;
+    schema->everything = config_takes_everything(round->config) && first;
     buf_free(&chosen);
     buf_free(&others);
     return true;
@@ -363,10 +363,6 @@ static bool store_steps(struct schema *schema, struct error *err)
     if (!script_build(&schema->archive, schema->facts, schema->everything, &schema->arena,
                       &steps)) {
         return pg_outdated(round->links.source, err);
-    }
-    if (schema->everything && round->config->clone_privileges &&
-        !privileges_add_defaults(&round->links, &schema->arena, &steps, err)) {
-        return false;
     }
     int64_t shift = last_step(round);
 

@@ -18,10 +18,9 @@ struct catalog_row {
 
 /* Each may be NULL or empty. */
 struct entry_privileges {
-    const char *revocation; /* SQL that takes back what default privileges give at its creation */
-    const char *grants;     /* SQL */
-    const char *handover;   /* SQL that gives it its owner */
-    const char *lost_owner; /* the role that cannot be made that */
+    const char *grants;        /* SQL */
+    const char *handover;      /* SQL that gives it its owner */
+    const char *lost_owner;    /* the role that cannot be made that */
     const char *lost_grantees; /* the roles that the target lacks */
 };
 

@@ -41,7 +41,6 @@ static enum step_phase phase_of(const struct node *node)
 static void add_step(struct node *node, struct arena *arena, struct ledger_steps *steps)
 {
     const struct node *owner = node->owner;
-    const char *revocation = node->facts->privileges.revocation;
     int64_t number = (int64_t)steps->count + 1;
 
     node->step = &steps->steps[steps->count++];
@@ -52,8 +51,7 @@ static void add_step(struct node *node, struct arena *arena, struct ledger_steps
         .relation = owner != NULL ? owner->entry->oid : 0,
         .required = node->demand == DEMAND_REQUIRED,
         .label = label_of(node->entry, arena),
-        .sql = arena_printf(arena, "%s%s%s", node->entry->sql, node->facts->postscript,
-                            revocation != NULL ? revocation : ""),
+        .sql = arena_printf(arena, "%s%s", node->entry->sql, node->facts->postscript),
     };
 }
 

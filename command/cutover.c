@@ -8,10 +8,12 @@
 
 #include <stdlib.h>
 
+#include "command/default_privileges.h"
 #include "command/figure.h"
 #include "command/leftovers.h"
 #include "command/wait.h"
 #include "common/sql.h"
+#include "common/text.h"
 #include "plan/ledger.h"
 #include "plan/sequences.h"
 
@@ -219,6 +221,27 @@ static enum exit_status set_sequences(struct cutover *cutover)
     return sound ? EXIT_DONE : command_fail(&err);
 }
 
+static enum exit_status set_default_privileges(struct cutover *cutover)
+{
+    struct error err;
+    bool sound = true;
+
+    for (size_t i = 0; sound && i < cutover->config->source_count; i++) {
+        struct links *links = &cutover->sources[i].links;
+        struct buf left = {0};
+        size_t count = 0;
+
+        sound = default_privileges_carry_over(links, cutover->dry_run, &count, &left, &err);
+        if (sound && count > 0) {
+            (void)printf("Source \"%s\": %zu set%s of default privileges %s over.\n",
+                         links->config->name, count, plural(count),
+                         cutover->dry_run ? "can be carried" : "carried");
+        }
+        print_leftovers(cutover, "Not carried over from", links->config, &left);
+    }
+    return sound ? EXIT_DONE : command_fail(&err);
+}
+
 static enum exit_status verify(struct cutover *cutover)
 {
     enum exit_status status = verify_sources(cutover->call, cutover->config, cutover->control);
@@ -243,21 +266,21 @@ static enum exit_status conclude(struct cutover *cutover)
 
 static enum exit_status conclude_dry_run(struct cutover *cutover)
 {
-    (void)printf(
-        "This was a dry run. The cut-over will take about %s.\n%s",
-        duration_text(clock_steady_ms() - cutover->began_ms + QUIET_MS).text,
-        cutover->has_leftovers
-            ? "Create what you need of the above beforehand, and leave data for the downtime.\n"
-            : "");
+    (void)printf("This was a dry run. The cut-over will take about %s.\n%s",
+                 duration_text(clock_steady_ms() - cutover->began_ms + QUIET_MS).text,
+                 cutover->has_leftovers ? "Create the objects that you need of the above "
+                                          "beforehand. Leave the rest for the downtime.\n"
+                                        : "");
     return EXIT_DONE;
 }
 
 static enum exit_status run_cutover(const struct invocation *call)
 {
-    static stage_function *const real[] = {take_stock, watch,    set_sequences, verify,
-                                           look,       conclude, NULL};
-    static stage_function *const dry[] = {take_stock, take_note,        set_sequences,
-                                          verify,     conclude_dry_run, NULL};
+    static stage_function *const real[] = {
+        take_stock, watch, set_sequences, verify, look, set_default_privileges, conclude, NULL};
+    static stage_function *const dry[] = {
+        take_stock, take_note,        set_sequences, set_default_privileges,
+        verify,     conclude_dry_run, NULL};
     struct config *config = command_config(call);
 
     if (config == NULL) {

@@ -39,8 +39,6 @@ static const char leftovers_sql[] =
     "   WHERE relkind IN ('r', 'p', 'm', 'v') AND relpersistence <> 't'"                           \
     "  UNION ALL SELECT 'routine', tableoid, oid, oid::regprocedure::text, NULL FROM pg_proc"      \
     "   WHERE pronamespace::regnamespace::text !~ '^(pg_|penstock$)'"                              \
-    "  UNION ALL SELECT 'default privileges', tableoid, oid,"                                      \
-    "   (pg_identify_object(tableoid, oid, 0)).identity, NULL FROM pg_default_acl"                 \
     "  UNION ALL SELECT 'extension', tableoid, oid, quote_ident(extname), NULL FROM "              \
     "pg_extension),"                                                                               \
     " objects AS (SELECT * FROM named n WHERE oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend"  \
@@ -52,8 +50,7 @@ static const char present_sql[] =
 /* $1 is what the target has. A table that it lacks is not listed part by part. */
 static const char absent_sql[] = OBJECTS_SQL
     ", present (label) AS (SELECT unnest($1::text[]))"
-    " SELECT kind, name, CASE kind WHEN 'default privileges' THEN 'set them on the target'"
-    "  ELSE 'create it on the target' END FROM objects WHERE kind <> 'relation'"
+    " SELECT kind, name, 'create it on the target' FROM objects WHERE kind <> 'relation'"
     " AND NOT EXISTS (SELECT FROM present WHERE label = kind || ' ' || name)"
     " AND (home IS NULL OR 'relation ' || home IN (TABLE present) OR 'view ' || home IN (TABLE "
     "present))"

@@ -126,6 +126,11 @@ bool config_awaits_sender(const struct source_config *source)
     return source->kind == SOURCE_PUSH && source->deferred[0] != '\0';
 }
 
+bool config_takes_everything(const struct source_config *source)
+{
+    return source->tables[0] == '\0' && source->exclude[0] == '\0';
+}
+
 bool config_has_database(const struct source_config *source)
 {
     return source->kind != SOURCE_FILE && !config_awaits_sender(source);

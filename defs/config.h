@@ -222,6 +222,9 @@ bool config_awaits_sender(const struct source_config *source);
 /* There is a database with a slot of ours, whether it is reached directly or through a sender. */
 bool config_has_database(const struct source_config *source);
 
+/* No pattern chooses among the database's tables. */
+bool config_takes_everything(const struct source_config *source);
+
 /* Whether import.skip_errors names this SQLSTATE, or its class. */
 bool config_skips_error(const struct source_config *source, const char *sqlstate);
 

@@ -44,7 +44,7 @@ static const char advance_format[] =
 
 PGresult *sequences_list(struct pg *source, const struct source_config *config, struct error *err)
 {
-    bool everything = config->tables[0] == '\0' && config->exclude[0] == '\0';
+    bool everything = config_takes_everything(config);
     PGresult *list =
         pg_query(source, list_sql, PG_PARAMS(config->slot, everything ? "true" : "false"), err);
 

@@ -293,54 +293,8 @@ static void ordinary_roles_suffice(void)
     ASSERT_CONTAINS(replica_log(replica), "all else that role \"reader\" owns");
 }
 
-static void default_privileges_arrive_and_add_nothing_to_later_tables(void)
-{
-    static const char both[] = "CREATE ROLE \"A maker\"; CREATE ROLE viewer";
-    static const char defaults[] =
-        "SELECT (pg_identify_object(d.tableoid, d.oid, 0)).identity COLLATE \"C\", privilege_type,"
-        " grantee::regrole::text, is_grantable FROM pg_default_acl d, aclexplode(defaclacl)"
-        " WHERE grantee NOT IN (defaclrole, coalesce(to_regrole('far'), defaclrole))"
-        " AND defaclobjtype <> 'n' ORDER BY 1, 2, 3";
-    static const char rights[] = "SELECT has_table_privilege('viewer', 'old', 'SELECT'), "
-                                 "has_table_privilege('viewer', 'open', 'SELECT'),"
-                                 " has_table_privilege('viewer', 'shut', 'SELECT'), "
-                                 "has_sequence_privilege('viewer', 'shut_id_seq', 'USAGE'),"
-                                 " has_function_privilege('viewer', 'usual()', 'EXECUTE')";
-    struct replica *replica = replica_create();
-
-    db_run(replica->target, "%s; ALTER DEFAULT PRIVILEGES GRANT CREATE ON SCHEMAS TO viewer", both);
-    db_run(replica->source,
-           "%s; CREATE ROLE far; CREATE SCHEMA \"An app\"; CREATE TABLE old (id int PRIMARY KEY);"
-           "ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO viewer;"
-           "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO viewer, far;"
-           "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT USAGE ON SEQUENCES TO PUBLIC;"
-           "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON ROUTINES FROM PUBLIC;"
-           "ALTER DEFAULT PRIVILEGES FOR ROLE far GRANT USAGE ON SCHEMAS TO viewer;"
-           "ALTER DEFAULT PRIVILEGES FOR ROLE \"A maker\" IN SCHEMA \"An app\""
-           " GRANT INSERT ON TABLES TO viewer WITH GRANT OPTION",
-           both);
-    init_and_run(replica, "");
-    ASSERT_TEXT(db_text(replica->target, defaults), db_text(replica->source, defaults));
-    ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM pg_default_acl"), 5);
-    ASSERT_CONTAINS(
-        db_text(replica->target, "SELECT defaclacl FROM pg_default_acl WHERE defaclobjtype = 'n'"),
-        "viewer=C/");
-    ASSERT_CONTAINS(replica_log(replica),
-                    "left out the default privileges for role far on schemas");
-    ASSERT_CONTAINS(replica_log(replica), "the target has no role far");
-
-    db_run(replica->source, "CREATE FUNCTION usual() RETURNS int RETURN 1;"
-                            "GRANT EXECUTE ON FUNCTION usual TO PUBLIC;"
-                            "CREATE TABLE open (id int PRIMARY KEY DEFAULT usual()); CREATE TABLE "
-                            "shut (id serial PRIMARY KEY);"
-                            "REVOKE ALL ON shut, shut_id_seq FROM viewer, PUBLIC");
-    replica_do(replica, "run --once");
-    ASSERT_TEXT(db_text(replica->target, rights), "f|t|f|f|t");
-}
-
 TEST_SUITE(TEST(a_whole_schema_arrives), TEST(chosen_tables_bring_only_what_they_need),
            TEST(what_the_target_has_is_left_alone),
            TEST(rows_that_appear_after_init_stop_the_clone),
            TEST(replace_empties_a_table_that_several_fill), TEST(the_import_definition_is_honoured),
-           TEST(a_password_reaches_pg_dump), TEST(ordinary_roles_suffice),
-           TEST(default_privileges_arrive_and_add_nothing_to_later_tables))
+           TEST(a_password_reaches_pg_dump), TEST(ordinary_roles_suffice))

@@ -117,8 +117,8 @@ static void a_dry_run_foresees_and_changes_nothing(void)
            "PUBLIC");
     replica_do(replica, "cutover --dry-run");
     ASSERT_CONTAINS(replica->output,
-                    "  default privileges for role maker on tables: set them on the target\n"
-                    "  index late on public.t: create it on the target\n");
+                    "  default privileges for role maker on tables: set them after");
+    ASSERT_CONTAINS(replica->output, "  index late on public.t: create it on the target\n");
     ASSERT_CONTAINS(replica->output, "1 of 2 sequences can be set");
     ASSERT_CONTAINS(replica->output, "  sequence public.lone: ");
     ASSERT_CONTAINS(replica->output, "1 of 1 tables equal");
@@ -127,6 +127,55 @@ static void a_dry_run_foresees_and_changes_nothing(void)
     db_run(replica->target, "CREATE SEQUENCE lone; GRANT SELECT ON lone TO mover");
     ASSERT_INT(replica_try(replica, "cutover --dry-run"), 4);
     ASSERT_CONTAINS(replica->errors, "public.lone: the role lacks UPDATE");
+}
+
+static void default_privileges_wait_for_the_cutover(void)
+{
+    static const char roles[] = "CREATE ROLE \"A maker\"; CREATE ROLE viewer";
+    static const char defaults[] =
+        "SELECT (pg_identify_object(d.tableoid, d.oid, 0)).identity COLLATE \"C\", privilege_type,"
+        " grantee::regrole::text, is_grantable FROM pg_default_acl d, aclexplode(defaclacl)"
+        " WHERE grantee NOT IN (defaclrole, coalesce(to_regrole('far'), defaclrole))"
+        " AND defaclobjtype <> 'n' ORDER BY 1, 2, 3";
+    static const char count[] = "SELECT count(*) FROM pg_default_acl";
+    struct replica *replica = replica_create();
+
+    db_run(replica->target, "%s; ALTER DEFAULT PRIVILEGES GRANT CREATE ON SCHEMAS TO viewer",
+           roles);
+    db_run(replica->source,
+           "%s; CREATE ROLE far; CREATE SCHEMA \"An app\"; CREATE TABLE old (id int PRIMARY KEY);"
+           "ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO viewer;"
+           "ALTER DEFAULT PRIVILEGES GRANT SELECT, DELETE ON TABLES TO viewer, far;"
+           "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT USAGE ON SEQUENCES TO PUBLIC;"
+           "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON ROUTINES FROM PUBLIC;"
+           "ALTER DEFAULT PRIVILEGES FOR ROLE far GRANT USAGE ON SCHEMAS TO viewer;"
+           "ALTER DEFAULT PRIVILEGES FOR ROLE \"A maker\" IN SCHEMA \"An app\""
+           " GRANT INSERT ON TABLES TO viewer WITH GRANT OPTION",
+           roles);
+    replica_start(replica, "");
+    db_run(replica->source, "ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM viewer;"
+                            "CREATE TABLE secret (id int PRIMARY KEY)");
+    replica_converge(replica);
+    ASSERT_TEXT(
+        db_text(replica->target, "SELECT has_table_privilege('viewer', 'secret', 'SELECT')"), "f");
+
+    db_run(replica->source,
+           "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO viewer;"
+           "CREATE SCHEMA late;"
+           "ALTER DEFAULT PRIVILEGES IN SCHEMA late GRANT SELECT ON TABLES TO far");
+    replica_do(replica, "cutover --dry-run");
+    ASSERT_CONTAINS(replica->output, "4 sets of default privileges can be carried over");
+    ASSERT_INT(db_int(replica->target, count), 1);
+
+    replica_do(replica, "cutover");
+    ASSERT_TEXT(db_text(replica->target, defaults), db_text(replica->source, defaults));
+    ASSERT_INT(db_int(replica->target, count), 5);
+    ASSERT_CONTAINS(
+        db_text(replica->target, "SELECT defaclacl FROM pg_default_acl WHERE defaclobjtype = 'n'"),
+        "viewer=C/");
+    ASSERT_CONTAINS(replica->output, "for role far on schemas: set them after");
+    ASSERT_CONTAINS(replica->output, "in schema late on tables: set them after");
+    ASSERT_CONTAINS(replica->output, "on tables, to far: the target has no such role");
 }
 
 static void obstacles_on_the_target_are_named(void)
@@ -164,5 +213,6 @@ static void sequences_follow_unless_import_is_paused(void)
 }
 
 TEST_SUITE(TEST(the_guide_leads_to_the_first_write), TEST(cutover_refuses_writes_and_differences),
-           TEST(a_dry_run_foresees_and_changes_nothing), TEST(obstacles_on_the_target_are_named),
+           TEST(a_dry_run_foresees_and_changes_nothing),
+           TEST(default_privileges_wait_for_the_cutover), TEST(obstacles_on_the_target_are_named),
            TEST(sequences_follow_unless_import_is_paused))
