@@ -83,12 +83,14 @@ bool pg_stream_acknowledge(struct pg_capture *capture, struct error *err)
 {
     struct slice unwanted;
 
-    if (!start_at(capture, capture->slot.source_end, err) || !send_reply(capture, false, err) ||
-        !pg_copy_end(capture->feed, err)) {
+    if (!start_at(capture, capture->slot.source_end, err) || !send_reply(capture, false, err)) {
         return false;
     }
+    if (PQputCopyEnd(pg_raw(capture->feed), NULL) != 1) {
+        return pg_fail(capture->feed, NULL, err);
+    }
     do {
-        if (!pg_copy_get(capture->feed, &unwanted, err)) {
+        if (!pg_flush(capture->feed, err) || !pg_copy_get(capture->feed, &unwanted, err)) {
             return false;
         }
     } while (unwanted.data != NULL);

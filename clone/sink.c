@@ -189,8 +189,7 @@ bool sink_finish(struct sink *sink, struct error *err)
     uint64_t rows = 0;
 
     return send_pending(sink, err) &&
-           (sink->form == SINK_STATEMENTS ||
-            (pg_copy_end(sink->pg, err) && pg_copy_await(sink->pg, &rows, err)));
+           (sink->form == SINK_STATEMENTS || pg_copy_end(sink->pg, &rows, err));
 }
 
 void sink_free(struct sink *sink)

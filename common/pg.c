@@ -195,13 +195,11 @@ bool pg_copy_put(struct pg *pg, struct slice data, struct error *err)
     return true;
 }
 
-bool pg_copy_end(struct pg *pg, struct error *err)
+bool pg_copy_end(struct pg *pg, uint64_t *rows, struct error *err)
 {
-    return PQputCopyEnd(pg->raw, NULL) == 1 ? pg_flush(pg, err) : pg_fail(pg, NULL, err);
-}
-
-bool pg_copy_await(struct pg *pg, uint64_t *rows, struct error *err)
-{
+    if (PQputCopyEnd(pg->raw, NULL) != 1) {
+        return pg_fail(pg, NULL, err);
+    }
     PGresult *result = pg_finish(pg, err);
 
     if (result == NULL) {

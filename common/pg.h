@@ -105,10 +105,7 @@ bool pg_flush(struct pg *pg, struct error *err);
 
 /* COPY FROM STDIN. pg_copy_put sends before it returns, so give it large pieces. */
 bool pg_copy_put(struct pg *pg, struct slice data, struct error *err);
-bool pg_copy_end(struct pg *pg, struct error *err);
-
-/* After pg_copy_end: waits for the server to have stored the rows, and tells how many. */
-bool pg_copy_await(struct pg *pg, uint64_t *rows, struct error *err);
+bool pg_copy_end(struct pg *pg, uint64_t *rows, struct error *err);
 
 /* COPY TO STDOUT. The row is valid until the next call; its data is NULL after the last. */
 bool pg_copy_get(struct pg *pg, struct slice *row, struct error *err);

@@ -77,8 +77,7 @@ bool ledger_add_steps(struct pg *pg, const struct source_config *source,
     }
     bool succeeded =
         pg_run(pg, LEDGER_BEGIN_SQL "COPY penstock.steps FROM STDIN", PG_NO_PARAMS, err) &&
-        pg_copy_put(pg, buf_slice(&rows), err) && pg_copy_end(pg, err) &&
-        pg_copy_await(pg, &added, err);
+        pg_copy_put(pg, buf_slice(&rows), err) && pg_copy_end(pg, &added, err);
 
     buf_free(&rows);
     return ledger_end(pg, succeeded, err) || ledger_fail(pg, "write to", err);

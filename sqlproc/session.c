@@ -32,7 +32,6 @@ struct session {
     struct pending pending[MAX_PENDING];
     size_t pending_count;
     bool has_counts_to_check;
-    struct pending copy; /* one that has been ended but not awaited, if it is about a row */
     const struct row *culprit;
     char constraint[TABLE_NAME_SIZE];
 };
@@ -122,7 +121,6 @@ void session_disconnect(struct session *session)
     session->pg = NULL;
     session->epoch++;
     session->pending_count = 0;
-    session->copy = (struct pending){0};
     session->planning = PLANNING_LOOKUP;
 }
 
@@ -217,24 +215,6 @@ static bool take_synchronization(struct session *session, struct error *err)
     return taken;
 }
 
-static bool await_copy(struct session *session, struct error *err)
-{
-    struct pending copy = session->copy;
-    uint64_t rows = 0;
-
-    session->copy = (struct pending){0};
-    if (copy.about == NULL) {
-        return true;
-    }
-    bool stored = pg_copy_await(session->pg, &rows, err) &&
-                  (rows == copy.expected_rows ||
-                   error_set(err, ERROR_OPERATOR, "COPY stored %" PRIu64 " of %zu rows", rows,
-                             copy.expected_rows));
-
-    session->culprit = stored ? NULL : copy.about;
-    return stored;
-}
-
 bool session_settle(struct session *session, struct error *err)
 {
     size_t count = session->pending_count;
@@ -244,7 +224,7 @@ bool session_settle(struct session *session, struct error *err)
     session->pending_count = 0;
     session->has_counts_to_check = false;
     if (count == 0) {
-        return await_copy(session, err);
+        return true;
     }
     if (PQpipelineSync(pg_raw(session->pg)) != 1) {
         return pg_fail(session->pg, NULL, err);
@@ -263,7 +243,7 @@ static bool make_room(struct session *session, struct error *err)
     if (session->pending_count == MAX_PENDING && !session_settle(session, err)) {
         return false;
     }
-    return session->pending_count > 0 || (await_copy(session, err) && enter_pipeline(session, err));
+    return session->pending_count > 0 || enter_pipeline(session, err);
 }
 
 static bool note_sent(struct session *session, int sent, struct pending pending, struct error *err)
@@ -371,10 +351,15 @@ struct pg *session_copy_begin(struct session *session, const char *sql, const st
 
 bool session_copy_end(struct session *session, size_t expected_rows, struct error *err)
 {
-    if (!pg_copy_end(session->pg, err)) {
+    uint64_t rows = 0;
+
+    if (!pg_copy_end(session->pg, &rows, err)) {
         return false;
     }
-    session->copy = (struct pending){session->culprit, NULL, expected_rows};
+    if (rows != expected_rows) {
+        return error_set(err, ERROR_OPERATOR, "COPY stored %" PRIu64 " of %zu rows", rows,
+                         expected_rows);
+    }
     session->culprit = NULL;
     return true;
 }

@@ -83,10 +83,7 @@ bool session_plan_for(struct session *session, enum planning planning, struct er
 /* Waits for the results of all that has been sent. */
 bool session_settle(struct session *session, struct error *err);
 
-/*
- * COPY cannot be pipelined, so this settles first. Go on with pg_copy_put and session_copy_end,
- * which leaves the result to whatever uses the session next. "about" must not be NULL.
- */
+/* COPY cannot be pipelined, so this settles first. Go on with pg_copy_put and session_copy_end. */
 struct pg *session_copy_begin(struct session *session, const char *sql, const struct row *about,
                               struct error *err);
 bool session_copy_end(struct session *session, size_t expected_rows, struct error *err);

@@ -11,15 +11,21 @@
 
 #include "common/sql.h"
 #include "common/trace.h"
-#include "sqlproc/manner.h"
 #include "sqlproc/purge.h"
 #include "sqlproc/send.h"
 
+/* From the fastest to the most faithful. */
+enum manner {
+    MANNER_FOLDED,
+    MANNER_REPLACED, /* folded, with updates as deletes and inserts */
+    MANNER_SEQUENCE,
+    MANNER_ROW_BY_ROW,
+};
+
 enum {
     LARGE_BATCH_BYTES = 256 * 1024,
-    HEAD_START_PARTS = 16, /* the target takes about this many times as long over a row as we do */
-    MIN_HEAD_START_ROWS = 1000,
     MIN_REPLACED_ROWS = 100,
+    MAX_PENALTY_BATCHES = 256,
     FAILURES_BEFORE_ALL_FALL_BACK = 6, /* each failure costs an attempt at the whole batch */
 };
 
@@ -27,8 +33,10 @@ struct target {
     struct row_list rows;
     const struct plan_load *last_load; /* of those */
     bool foldable;                     /* the rows at hand */
-    enum manner used;                  /* the fastest, in the batch at hand */
-    struct penalty penalty;
+    enum manner used;                  /* for the rows that were sent last */
+    enum manner fallen; /* the fastest that it may use, until batch number "fallen_until" */
+    uint64_t fallen_until;
+    uint64_t penalty_batches;
     struct target *next_busy;
     bool written; /* by the batch at hand */
     struct target *next_written;
@@ -83,7 +91,8 @@ void tables_free(struct tables *tables)
 
 static enum manner allowed_manner(const struct tables *tables, const struct target *target)
 {
-    enum manner manner = penalty_manner(&target->penalty, tables->batch_number);
+    enum manner manner =
+        tables->batch_number < target->fallen_until ? target->fallen : MANNER_FOLDED;
 
     return tables->failures >= FAILURES_BEFORE_ALL_FALL_BACK ? MAX(manner, MANNER_SEQUENCE)
                                                              : manner;
@@ -100,27 +109,27 @@ static bool send_row_by_row(struct tables *tables, const struct row_list *rows, 
 }
 
 /* A few wide rows would not go by COPY anyway. */
-static bool replaces(const struct target *target, enum manner manner)
+static bool replaces(const struct target *target)
 {
-    return manner == MANNER_REPLACED ||
+    return target->used == MANNER_REPLACED ||
            (target->last_load->wide && target->rows.count >= MIN_REPLACED_ROWS);
 }
 
 static bool send_target(struct tables *tables, struct target *target, struct error *err)
 {
-    enum manner manner = allowed_manner(tables, target);
     struct folded folded;
 
-    if (manner == MANNER_ROW_BY_ROW) {
+    target->used = allowed_manner(tables, target);
+    if (target->used == MANNER_ROW_BY_ROW) {
         return send_row_by_row(tables, &target->rows, err);
     }
     struct trace_mark began = trace_begin();
-    bool is_folded = manner != MANNER_SEQUENCE && target->foldable &&
-                     fold(&target->rows, replaces(target, manner), &tables->scratch, &folded);
+    bool is_folded = target->used != MANNER_SEQUENCE && target->foldable &&
+                     fold(&target->rows, replaces(target), &tables->scratch, &folded);
 
     trace_accrue(TRACE_FOLD, began);
-    target->used = MIN(target->used, is_folded ? manner : MANNER_SEQUENCE);
     if (!is_folded) {
+        target->used = MANNER_SEQUENCE;
         return send_sequence(&tables->sender, &target->rows, err);
     }
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
@@ -175,35 +184,6 @@ static bool send_segment(struct tables *tables, struct error *err)
     return sent;
 }
 
-/*
- * A table without a key would be scanned once more. One that has fallen back may need the whole
- * batch folded, since the first part can end while two rows share a unique value.
- */
-static bool may_go_ahead(const struct tables *tables, const struct target *target)
-{
-    return target->rows.count >= MIN_HEAD_START_ROWS && target->last_load->match != MATCH_SCAN &&
-           allowed_manner(tables, target) == MANNER_FOLDED;
-}
-
-/* Keeps the target busy while the rest of the batch is dealt out, folded and sorted. */
-static bool send_head_start(struct tables *tables, struct error *err)
-{
-    bool sent = true;
-
-    for (struct target **link = &tables->busy; sent && *link != NULL;) {
-        struct target *target = *link;
-
-        if (!may_go_ahead(tables, target)) {
-            link = &target->next_busy;
-        } else {
-            sent = send_traced(tables, target, err);
-            target->rows = (struct row_list){0};
-            *link = target->next_busy;
-        }
-    }
-    return sent;
-}
-
 static void deal_row(struct tables *tables, struct row *row)
 {
     const struct plan_load *load = row->load;
@@ -211,7 +191,6 @@ static void deal_row(struct tables *tables, struct row *row)
 
     if (!target->written) {
         target->written = true;
-        target->used = MANNER_ROW_BY_ROW;
         target->next_written = tables->written;
         tables->written = target;
     }
@@ -344,7 +323,6 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
 {
     struct scan rest = scan_of(entries);
     const struct batch_entry *entry = NULL;
-    size_t left_at_head_start = entries.length - entries.length / HEAD_START_PARTS;
     bool sent = sender_prune(&tables->sender, err);
 
     drop_segment(tables);
@@ -358,10 +336,6 @@ bool tables_send(struct tables *tables, struct slice entries, struct error *err)
         } else {
             sent = send_change(tables, entry, err);
             skip_entry(&rest);
-        }
-        if (sent && rest.left < left_at_head_start) {
-            left_at_head_start = 0;
-            sent = send_head_start(tables, err);
         }
     }
     sent = sent && send_segment(tables, err);
@@ -385,7 +359,7 @@ void tables_blame(struct tables *tables, const struct batch_entry *entry)
 void tables_start_over(struct tables *tables, bool in_order)
 {
     tables->unmapped = NULL;
-    tables->batch_number += PENALTY_FORGOTTEN_BATCHES;
+    tables->batch_number += 2 * (uint64_t)MAX_PENALTY_BATCHES; /* outlasts every penalty */
     tables->failures = in_order ? FAILURES_BEFORE_ALL_FALL_BACK : 0;
 }
 
@@ -402,9 +376,15 @@ bool tables_fall_back(struct tables *tables, bool finally)
     if (target->used >= (finally ? MANNER_ROW_BY_ROW : MANNER_SEQUENCE)) {
         return false;
     }
-    penalty_impose(&target->penalty, target->used, tables->batch_number);
+    if (tables->batch_number >= target->fallen_until) {
+        bool again = tables->batch_number < target->fallen_until + target->penalty_batches;
+
+        target->penalty_batches = again ? MIN(2 * target->penalty_batches, MAX_PENALTY_BATCHES) : 2;
+    }
+    target->fallen = (enum manner)(target->used + 1);
+    target->fallen_until = tables->batch_number + target->penalty_batches;
     tables->failures++;
-    trace_instant(TRACE_FALL_BACK, row->load->target->display, target->penalty.manner);
+    trace_instant(TRACE_FALL_BACK, row->load->target->display, target->fallen);
     return true;
 }
 

@@ -100,33 +100,6 @@ static void many_wide_rows_are_replaced_and_keep_their_large_values(void)
                 "10 290");
 }
 
-/* The first rows of a large batch go ahead of the rest, and their results are taken later. */
-static void a_failure_among_the_first_rows_of_a_large_batch_is_laid_to_them(void)
-{
-    struct replica *replica = replica_create();
-
-    db_run(replica->source, "CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE);"
-                            "CREATE TABLE later (id int PRIMARY KEY)");
-    replica_start(replica, "");
-    replica_do(replica, "wait");
-    db_run(replica->target, "INSERT INTO t VALUES (7, -7)");
-    db_run(replica->source, "INSERT INTO t SELECT i, i FROM generate_series(1, 40000) i;"
-                            "INSERT INTO later VALUES (1)");
-    ASSERT_INT(replica_try(replica, "wait"), 4);
-    ASSERT_CONTAINS(replica->errors, "\"t_pkey\"");
-    ASSERT_CONTAINS(replica->errors, ".7 of source");
-    ASSERT_INT(db_int(replica->target, "SELECT count(*) FROM t"), 1);
-    db_run(replica->target, "DELETE FROM t");
-    replica_do(replica, "import resume");
-    replica_converge(replica);
-
-    /* A swap in the first part, and rows that both parts change. */
-    db_run(replica->source, "UPDATE t SET u = 0 WHERE id = 1; UPDATE t SET u = 1 WHERE id = 2;"
-                            "UPDATE t SET u = 2 WHERE id = 1; UPDATE t SET u = -u WHERE id > 2;"
-                            "DELETE FROM t WHERE id BETWEEN 3 AND 100");
-    replica_converge(replica);
-}
-
 /* No part of this statement can be imported alone, and the target checks each row at once. */
 static void a_shift_of_unique_values_is_folded_whole(void)
 {
@@ -143,7 +116,6 @@ static void a_shift_of_unique_values_is_folded_whole(void)
 }
 
 TEST_SUITE(TEST(a_shift_of_unique_values_is_folded_whole),
-           TEST(a_failure_among_the_first_rows_of_a_large_batch_is_laid_to_them),
            TEST(many_wide_rows_are_replaced_and_keep_their_large_values),
            TEST(a_missing_row_stops_the_whole_batch),
            TEST(rows_are_looked_up_whatever_the_statistics_say),
