@@ -270,6 +270,7 @@ static bool connect_all(void *state, struct queue_writer *writer, struct error *
 
     capture->writer = writer;
     capture->watch_due_at_ms = clock_steady_ms() + FIRST_WATCH_MS;
+    capture->watched = (struct pg_watched){0};
     capture->server[0] = '\0';
     capture->publication_skipped = false;
     capture->catalog = connect_source(capture, false, err);

@@ -41,6 +41,12 @@ struct pg_bulk {
     uint64_t next_chunk_bytes; /* of WAL; 0 before the first */
 };
 
+/* What the last watch of the source vouches for. */
+struct pg_watched {
+    source_pos from;     /* it began after the source had flushed this; 0 if it was not complete */
+    table_id last_table; /* of the queue's definitions at the time */
+};
+
 struct pg_capture {
     const struct source_config *source;
     struct board_reception *board;
@@ -65,6 +71,7 @@ struct pg_capture {
     bool pinged;   /* and none has come since the ping */
     int64_t heard_at_ms;
     int64_t watch_due_at_ms;
+    struct pg_watched watched;
     int64_t gear_chosen_at_ms;
     int64_t bulk_barred_until_ms;
     struct pg_intake intake;
@@ -112,6 +119,9 @@ bool pg_watch_publication(struct pg_capture *capture, struct error *err);
  * attention. "complete" is false if a table was too busy to be published. Sets watch_due_at_ms.
  */
 bool pg_watch_source(struct pg_capture *capture, bool *complete, struct error *err);
+
+/* Whether a new watch is no better for a marker that committed here than the last one was. */
+bool pg_watch_covers(const struct pg_capture *capture, source_pos commit_start);
 
 /* pg_schema.c. The first three are for pgoutput_sink. */
 

@@ -149,10 +149,10 @@ bool pg_schema_admit_marker(void *context, struct error *err)
     struct pg_capture *capture = context;
     const struct table_set *seen = &capture->look.tables;
     source_pos at = commit_at_hand(capture);
-    bool complete = false;
+    bool complete = true;
     struct table_def news;
 
-    if (!pg_watch_source(capture, &complete, err)) {
+    if (!pg_watch_covers(capture, at) && !pg_watch_source(capture, &complete, err)) {
         return false;
     }
     for (size_t i = 0; i < seen->count; i++) {

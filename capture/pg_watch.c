@@ -130,5 +130,13 @@ bool pg_watch_source(struct pg_capture *capture, bool *complete, struct error *e
     int64_t rest_ms = MIN((now_ms - began_at_ms) * WATCH_REST_RATIO, MAX_WATCH_INTERVAL_MS);
 
     capture->watch_due_at_ms = now_ms + MAX(rest_ms, WATCH_INTERVAL_MS);
+    capture->watched = (struct pg_watched){healthy && *complete ? capture->slot.source_end : 0,
+                                           table_set_last(queue_writer_tables(capture->writer))};
     return healthy;
+}
+
+bool pg_watch_covers(const struct pg_capture *capture, source_pos commit_start)
+{
+    return commit_start < capture->watched.from &&
+           table_set_last(queue_writer_tables(capture->writer)) == capture->watched.last_table;
 }

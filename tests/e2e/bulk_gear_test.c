@@ -225,7 +225,40 @@ static void a_slot_consumed_by_another_is_a_gap(void)
     ASSERT_CONTAINS(replica->errors, "but the queue ends at");
 }
 
-TEST_SUITE(TEST(a_backlog_is_pulled_in_chunks_and_then_streamed),
+/*
+ * Each "wait" that gave up has left a marker. The source counts a rollback for decoding it, and
+ * another for each look at the catalog.
+ */
+static void markers_in_a_backlog_share_a_look_at_the_catalog(void)
+{
+    const int markers = 100;
+    static const char rollbacks[] =
+        "SELECT xact_rollback FROM pg_stat_database WHERE datname = current_database()";
+    struct replica *replica = replica_create();
+
+    initialize(replica, "");
+    replica_do(replica, "event 1 --sql");
+
+    const char *marker =
+        db_text(replica->source, "SELECT replace($$%s$$, $$ 1'$$, $$ 0'$$)", replica->output);
+    long long before = db_int(replica->source, rollbacks);
+
+    for (int i = 0; i < markers; i++) {
+        db_run(replica->source, "INSERT INTO t VALUES (%d); %s", i, marker);
+        if (i == markers / 2) {
+            db_run(replica->source,
+                   "CREATE TABLE added (id int PRIMARY KEY); INSERT INTO added VALUES (1)");
+        }
+    }
+    replica_do(replica, "run --once");
+    replica_compare(replica);
+    db_wait(replica->source, "SELECT count(*) = 1 FROM pg_stat_activity"
+                             " WHERE datname = current_database() AND backend_type !~ 'vacuum'");
+    CU_ASSERT(db_int(replica->source, rollbacks) - before < markers + markers / 2);
+}
+
+TEST_SUITE(TEST(markers_in_a_backlog_share_a_look_at_the_catalog),
+           TEST(a_backlog_is_pulled_in_chunks_and_then_streamed),
            TEST(a_stream_that_falls_behind_changes_gear),
            TEST(kills_and_cuts_within_a_chunk_lose_nothing),
            TEST(the_slot_moves_in_bulk_and_a_stalled_chunk_holds_nothing_up),
