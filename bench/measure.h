@@ -11,7 +11,8 @@ struct figures measure_catch_up(struct stage *stage, enum contender contender);
 /* Follows pgbench for that long, and ends level with the source. Not for the queue contenders. */
 struct figures measure_delay(struct stage *stage, enum contender contender, double seconds);
 
-/* Fills a new target from stage_create_empty's source. Returns its digest; NULL if not installed.
+/*
+ * Fills a new target from stage_create_empty's source. Returns its digest; NULL if not installed.
  */
 const char *measure_clone(struct stage *stage, enum contender contender, struct figures *figures);
 

@@ -226,7 +226,8 @@ static enum capture_read read_phase(struct pg_capture *capture, struct error *er
     return capture->bulk.phase == BULK_ASKED ? await_chunk(capture, err) : read_rows(capture, err);
 }
 
-/* Streaming needs no temporary files and no function privileges, so it may work where this fails.
+/*
+ * Streaming needs no temporary files and no function privileges, so it may work where this fails.
  */
 static bool was_refused(const struct pg_capture *capture, const struct error *err)
 {

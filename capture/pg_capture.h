@@ -155,7 +155,8 @@ enum capture_read pg_stream_read(struct pg_capture *capture, struct error *err);
 int64_t pg_stream_due_at_ms(const struct pg_capture *capture);
 bool pg_stream_confirm(struct pg_capture *capture, struct error *err);
 
-/* Moves the slot as far as it may go, over a feed that has not streamed yet and never will again.
+/*
+ * Moves the slot as far as it may go, over a feed that has not streamed yet and never will again.
  */
 bool pg_stream_acknowledge(struct pg_capture *capture, struct error *err);
 

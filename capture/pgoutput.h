@@ -68,7 +68,8 @@ struct pgoutput {
     struct pgoutput_relation *relations;
 };
 
-/* After a failure the open transaction must be dropped, and the decoder is good only for freeing.
+/*
+ * After a failure the open transaction must be dropped, and the decoder is good only for freeing.
  */
 bool pgoutput_decode(struct pgoutput *decoder, struct slice message, struct error *err);
 

@@ -29,7 +29,8 @@ static bool remove_files(const struct source_config *source, struct error *err)
     return removed;
 }
 
-/* The ledger is about to forget them, and a later clone takes a table that exists to be complete.
+/*
+ * The ledger is about to forget them, and a later clone takes a table that exists to be complete.
  */
 static void mention_owed_steps(const struct ends *ends)
 {

@@ -28,7 +28,8 @@ enum exit_status standstill_reach(struct control *control, struct common_point *
 bool standstill_release(struct control *control, const struct source_config *source,
                         struct error *err);
 
-/* For when there is no server: EXIT_DONE if the target has every change. Otherwise prints why not.
+/*
+ * For when there is no server: EXIT_DONE if the target has every change. Otherwise prints why not.
  */
 enum exit_status standstill_check_imported(const struct source_config *source);
 

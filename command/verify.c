@@ -51,7 +51,8 @@ static enum exit_status settle(const struct invocation *call, const struct confi
     return status;
 }
 
-/* Not every column can be written, so a table counts as repaired only once it is seen to be equal.
+/*
+ * Not every column can be written, so a table counts as repaired only once it is seen to be equal.
  */
 static enum exit_status confirm_repairs(const struct invocation *call, const struct config *config,
                                         struct verification *verification, struct control *control)

@@ -45,7 +45,8 @@ bool file_append(const struct file *file, struct slice data, struct error *err);
 bool file_truncate(const struct file *file, uint64_t size, struct error *err);
 bool file_size(const struct file *file, uint64_t *size, struct error *err);
 
-/* Begins to write the file out, so that a later sync waits less. A failure is as bad as a sync's.
+/*
+ * Begins to write the file out, so that a later sync waits less. A failure is as bad as a sync's.
  */
 bool file_write_behind(const struct file *file, struct error *err);
 

@@ -11,7 +11,8 @@ struct lookup {
 /* NULL if there is none. For a single name, the qualifier is "". */
 void *lookup_find(const struct lookup *lookup, const char *qualifier, const char *name);
 
-/* Stores the value and returns NULL, unless the name has a value: then that stays and is returned.
+/*
+ * Stores the value and returns NULL, unless the name has a value: then that stays and is returned.
  */
 void *lookup_add(struct lookup *lookup, struct arena *arena, const char *qualifier,
                  const char *name, void *value);

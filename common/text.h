@@ -19,7 +19,8 @@ void text_add_printable(struct buf *out, struct slice text);
 /* Appends "label: message" and then the detail and the hint, on lines that begin with blanks. */
 void text_add_error(struct buf *out, const char *label, const struct error *err);
 
-/* Appends the words, broken at 80 columns. The first line begins with "lead", filled to "indent".
+/*
+ * Appends the words, broken at 80 columns. The first line begins with "lead", filled to "indent".
  */
 void text_add_wrapped(struct buf *out, const char *lead, size_t indent, const char *words);
 

@@ -55,7 +55,8 @@ struct trace_ring {
 /* Safe in any thread, and in a signal handler. */
 void trace_ring_put(struct trace_ring *ring, const struct trace_record *record);
 
-/* The rest is for the one collector. Taking fails if the ring is empty or its next slot unsealed.
+/*
+ * The rest is for the one collector. Taking fails if the ring is empty or its next slot unsealed.
  */
 bool trace_ring_take(struct trace_ring *ring, struct trace_record *record);
 

@@ -61,7 +61,8 @@ struct commit_limits {
     int64_t time_ms;
 };
 
-/* A part of each day, in minutes after local midnight. It may span midnight; equal ends are none.
+/*
+ * A part of each day, in minutes after local midnight. It may span midnight; equal ends are none.
  */
 struct day_period {
     int from_minute;

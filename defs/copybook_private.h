@@ -1,4 +1,5 @@
-/* What the stages of reading a copybook share: lines to words, words to entries, entries to places.
+/*
+ * What the stages of reading a copybook share: lines to words, words to entries, entries to places.
  */
 #ifndef DEFS_COPYBOOK_PRIVATE_H
 #define DEFS_COPYBOOK_PRIVATE_H

@@ -37,7 +37,8 @@ void parser_advance(struct parser *parser);
 void parser_fail(struct parser *parser, struct def_place at, const char *hint, const char *format,
                  ...) PRINTF_LIKE(4);
 
-/* For a keyword or a symbol. parser_take passes it if it is there, and parser_expect requires it.
+/*
+ * For a keyword or a symbol. parser_take passes it if it is there, and parser_expect requires it.
  */
 bool parser_at(const struct parser *parser, const char *text);
 bool parser_take(struct parser *parser, const char *text);

@@ -1,4 +1,5 @@
-/* The one table of settings, which drives parsing, defaults, checks, templates and the reference.
+/*
+ * The one table of settings, which drives parsing, defaults, checks, templates and the reference.
  */
 #ifndef DEFS_SETTING_H
 #define DEFS_SETTING_H

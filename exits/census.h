@@ -1,4 +1,5 @@
-/* The hosts of exits, seen from outside. The board lacks them: they are not the master's children.
+/*
+ * The hosts of exits, seen from outside. The board lacks them: they are not the master's children.
  */
 #ifndef EXITS_CENSUS_H
 #define EXITS_CENSUS_H

@@ -58,7 +58,8 @@ void barrier_finish(struct import *import, txn_number through)
     barrier_end_run(import, through, RUN_FINISHED);
 }
 
-/* A member of a sync group cannot commit where it likes: it gives up what follows its last event.
+/*
+ * A member of a sync group cannot commit where it likes: it gives up what follows its last event.
  */
 static bool has_arrived(const struct lane *lane, txn_number after)
 {

@@ -1,4 +1,5 @@
-/* The import process: decides what goes into each lane's batches, and when lanes commit and wait.
+/*
+ * The import process: decides what goes into each lane's batches, and when lanes commit and wait.
  */
 #ifndef IMPORTER_IMPORTER_H
 #define IMPORTER_IMPORTER_H

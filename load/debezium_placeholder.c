@@ -1,4 +1,5 @@
-/* The texts that Debezium sends for a large value that the source left out, by the column's type.
+/*
+ * The texts that Debezium sends for a large value that the source left out, by the column's type.
  */
 #include <openssl/evp.h>
 

@@ -130,7 +130,8 @@ enum load_hold {
 void load_begin(struct load *load, wall_time_us committed_at, enum load_hold hold);
 void load_commit(struct load *load);
 
-/* Gives the changes that follow their commit time. Too late for a held transaction that has some.
+/*
+ * Gives the changes that follow their commit time. Too late for a held transaction that has some.
  */
 void load_date(struct load *load, wall_time_us committed_at);
 

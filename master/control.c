@@ -160,7 +160,8 @@ bool control_check_owner(struct error *err)
     return true;
 }
 
-/* Every process of a server holds the lock, and those of a killed one take a moment to follow it.
+/*
+ * Every process of a server holds the lock, and those of a killed one take a moment to follow it.
  */
 bool control_lock(int *fd, struct error *err)
 {

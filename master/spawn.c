@@ -1,4 +1,5 @@
-/* Executing /proc/self/exe keeps a server on one build even when the program is replaced on disk.
+/*
+ * Executing /proc/self/exe keeps a server on one build even when the program is replaced on disk.
  */
 #include "master/spawn.h"
 

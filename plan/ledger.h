@@ -63,7 +63,8 @@ struct pg_text ledger_key(const struct source_config *source);
 /* Creates what is missing of the schema, and the stream's row. Refuses a newer format. */
 bool ledger_install(struct pg *pg, const struct source_config *source, struct error *err);
 
-/* Deletes the stream's rows, and the schema with the last stream. Harmless if they are not there.
+/*
+ * Deletes the stream's rows, and the schema with the last stream. Harmless if they are not there.
  */
 bool ledger_remove(struct pg *pg, const struct source_config *source, struct error *err);
 

@@ -1,4 +1,5 @@
-/* Takes one source change along one load: which lane it belongs to, and what it does to the target.
+/*
+ * Takes one source change along one load: which lane it belongs to, and what it does to the target.
  */
 #ifndef PLAN_MAP_H
 #define PLAN_MAP_H

@@ -89,7 +89,8 @@ static bool is_written(const struct plan_load *load, const struct row_op *op, si
     return !load->columns[column].generated && op->values[column].length != VALUE_ABSENT;
 }
 
-/* An ALWAYS identity column cannot be SET. If it does change, the statement fails rather than lie.
+/*
+ * An ALWAYS identity column cannot be SET. If it does change, the statement fails rather than lie.
  */
 static bool add_assignments(struct buf *sql, const char *lead, const struct plan_load *load,
                             const struct row_op *op)

@@ -4,7 +4,8 @@
 
 #include "defs/config.h"
 
-/* Checks server.listen and server.host_names, and makes the keys and credentials that are missing.
+/*
+ * Checks server.listen and server.host_names, and makes the keys and credentials that are missing.
  */
 bool listen_provide(const struct config *config, struct error *err);
 

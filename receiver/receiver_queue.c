@@ -1,4 +1,5 @@
-/* The receiver's side of the queue: keeps the board in step with what the writer has made durable.
+/*
+ * The receiver's side of the queue: keeps the board in step with what the writer has made durable.
  */
 #include "receiver/reception.h"
 

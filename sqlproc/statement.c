@@ -223,7 +223,8 @@ static void add_stored_value(const struct writer *w, const char *sql_name)
     buf_printf(w->sql, "taken.%s", sql_name);
 }
 
-/* An ALWAYS identity column cannot be SET, so a row whose value changes is taken out and put back.
+/*
+ * An ALWAYS identity column cannot be SET, so a row whose value changes is taken out and put back.
  */
 static void add_reinsertion(const struct writer *w)
 {

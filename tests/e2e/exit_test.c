@@ -56,7 +56,8 @@ static void go_on(struct replica *replica, const char *command)
     replica_do(replica, "wait");
 }
 
-/* The target logs every statement with its parameters, and a constraint watches what COPY brings.
+/*
+ * The target logs every statement with its parameters, and a constraint watches what COPY brings.
  */
 static void masked_values_never_reach_the_target(void)
 {

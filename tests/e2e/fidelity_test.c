@@ -1,4 +1,5 @@
-/* Plays every file in tests/fidelity as the README there says, and then what no such file can say.
+/*
+ * Plays every file in tests/fidelity as the README there says, and then what no such file can say.
  */
 #include <string.h>
 
@@ -58,7 +59,8 @@ static void converge_on(struct replica *replica, const char *query)
     ASSERT_TEXT(db_text(replica->target, "%s", query), db_text(replica->source, "%s", query));
 }
 
-/* The first line that an import session has left in the target's log and that begins so, or NULL.
+/*
+ * The first line that an import session has left in the target's log and that begins so, or NULL.
  */
 static const char *find_in_log(const struct db *target, const char *beginning)
 {

@@ -52,7 +52,8 @@ static void a_value_is_never_cut_and_an_ignored_table_never_made(void)
     ASSERT_TEXT(db_text(replica->target, "SELECT *, to_regclass('secret') FROM u"), "1|abc  |NULL");
 }
 
-/* Each kind of target must end as a query of the source says, whatever batches the changes fall in.
+/*
+ * Each kind of target must end as a query of the source says, whatever batches the changes fall in.
  */
 static void random_changes_end_as_the_mapping_says(void)
 {

@@ -1,4 +1,5 @@
-/* The files in tests/files, what the JSON formats refuse, and how they meet an import definition.
+/*
+ * The files in tests/files, what the JSON formats refuse, and how they meet an import definition.
  */
 #include <string.h>
 

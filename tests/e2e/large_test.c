@@ -1,4 +1,5 @@
-/* A transaction and a value that are far larger than the queue. "make check-large" sets the scale.
+/*
+ * A transaction and a value that are far larger than the queue. "make check-large" sets the scale.
  */
 #include <string.h>
 

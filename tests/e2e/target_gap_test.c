@@ -1,4 +1,5 @@
-/* Targets and queues that are not as import left them. A gap is filled or refused, never crossed.
+/*
+ * Targets and queues that are not as import left them. A gap is filled or refused, never crossed.
  */
 #include <fcntl.h>
 #include <glob.h>

@@ -1,4 +1,5 @@
-/* Any text is either refused or yields patterns, each of which parses to itself when it is alone.
+/*
+ * Any text is either refused or yields patterns, each of which parses to itself when it is alone.
  */
 #include <stdint.h>
 #include <stdlib.h>

@@ -119,7 +119,8 @@ static void add_delete(const struct statement *s)
     add_row_choice(s);
 }
 
-/* Two rows trade their keys or unique values: at once if that is allowed, else by way of a third.
+/*
+ * Two rows trade their keys or unique values: at once if that is allowed, else by way of a third.
  */
 static void add_swap(const struct statement *s)
 {
