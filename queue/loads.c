@@ -8,7 +8,7 @@
 
 enum {
     MAGIC = 0x50534C44, /* "PSLD" */
-    VERSION = 1,
+    VERSION = 2,
 
     FORM_AT = 4, /* the number of marks, and the version */
     SIZE_AT = 8,
@@ -76,7 +76,7 @@ static bool take_entries(struct loads *loads, struct slice bytes, txn_number las
         bool counts = has_head && loaded.last <= last;
         size_t length = HEAD_BYTES + loaded.mark_count * MARK_BYTES;
 
-        if (has_head && (uint16_t)load_u32(entry + FORM_AT) != VERSION) {
+        if (has_head && (uint16_t)load_u32(entry + FORM_AT) > VERSION) {
             error_set(err, ERROR_OPERATOR, "\"%s\" has a later format", loads->file.path);
             return error_hint(err, "Use the release of Penstock that wrote it.");
         }

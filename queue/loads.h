@@ -20,7 +20,7 @@
  *        8     8  the low half of the XXH3-128 of its bytes
  *       16     4  the low half of the XXH3-64 of bytes 0 to 15
  *
- * Release 0.1.0 wrote no marks, and takes an entry with some for a later format.
+ * An entry of version 1 is the same, and has no marks.
  *
  * The first 56 bytes are synced before the marks are written, so a torn entry's length is never in
  * doubt. All of it is synced before the block that completes its file is written, and counts only
