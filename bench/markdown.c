@@ -62,16 +62,39 @@ static void print_times(struct span span, FILE *stream)
     }
 }
 
-static void print_geometric_means(struct span span, FILE *stream)
+typedef double result_ratio(const struct result *result, enum contender contender);
+
+static double geometric_mean(struct span span, result_ratio *ratio, enum contender contender)
+{
+    double sum = 0;
+
+    for (const struct result *result = span.first; result < span.end; result++) {
+        sum += log(ratio(result, contender));
+    }
+    return exp(sum / (double)(span.end - span.first));
+}
+
+static void print_mean_speedups(struct span span, FILE *stream)
 {
     fputs("| **Geometric mean** | | |", stream);
     for (enum contender contender = END_TO_END; contender < CONTENDER_COUNT; contender++) {
-        double sum = 0;
+        fprintf(stream, " **%.2f×** |", geometric_mean(span, result_speedup, contender));
+    }
+    fputc('\n', stream);
+}
 
-        for (const struct result *result = span.first; result < span.end; result++) {
-            sum += log(result_speedup(result, contender));
-        }
-        fprintf(stream, " **%.2f×** |", exp(sum / (double)(span.end - span.first)));
+static double cpu_ratio(const struct result *result, enum contender contender)
+{
+    const double *figures = result->medians[contender].of;
+
+    return figures[OWN_CPU_SECONDS] / figures[TARGET_CPU_SECONDS];
+}
+
+static void print_mean_cpu_ratios(struct span span, FILE *stream)
+{
+    fputs("| **Penstock's CPU to the target's, geometric mean** | |", stream);
+    for (enum contender contender = END_TO_END; contender < CONTENDER_COUNT; contender++) {
+        fprintf(stream, " **%.2f** |", geometric_mean(span, cpu_ratio, contender));
     }
     fputc('\n', stream);
 }
@@ -108,8 +131,9 @@ static void print_costs(struct span span, FILE *stream)
 static void print_ordinary(struct span span, FILE *stream)
 {
     print_times(span, stream);
-    print_geometric_means(span, stream);
+    print_mean_speedups(span, stream);
     print_costs(span, stream);
+    print_mean_cpu_ratios(span, stream);
 }
 
 static void print_slow(struct span span, FILE *stream)
