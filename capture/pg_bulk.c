@@ -3,8 +3,8 @@
  *
  * A chunk is peeked, made durable, and only then acknowledged. The source builds it whole, in
  * temporary files, before it sends any; and each peek reads the WAL again from the slot's restart
- * position. So chunks should be few, but import has nothing to do while the first is built: they
- * start small and grow quickly.
+ * position. Import has nothing to do while the first chunk is built, and the source nothing while
+ * the last is imported. So those two are small, and the ones between are large.
  *
  * Each chunk has a connection of its own, since a walsender can stream, and so acknowledge, only
  * once.
@@ -26,7 +26,9 @@
 
 enum {
     CHUNK_GROWTH = 3,
-    MAX_REREAD_RATIO = 8, /* of what is read again to what is new */
+    MIN_CHUNKS = 3,         /* so that import is not left waiting for most of a backlog */
+    MAX_CHUNK_PERCENT = 70, /* of what is left */
+    MAX_REREAD_RATIO = 8,   /* of what is read again to what is new */
     MAX_CHUNK_MESSAGES = 5 * 1000 * 1000,
     BARRED_MS = 10 * 60 * 1000, /* after the source has refused a chunk */
     LARGE_MESSAGE_BYTES = 1024, /* storing such a message costs more than a system call */
@@ -61,13 +63,28 @@ bool pg_bulk_pays(const struct pg_capture *capture)
            clock_steady_ms() >= capture->bulk_barred_until_ms;
 }
 
-static source_pos choose_chunk_end(const struct pg_bulk *bulk, const struct pg_slot *slot)
+/* A chunk that brought nothing lay within one large transaction, whose end is best reached soon. */
+static uint64_t wanted_chunk_bytes(const struct pg_bulk *bulk, uint64_t backlog, uint64_t reread)
+{
+    if (bulk->last_was_empty) {
+        return backlog;
+    }
+    uint64_t grown = MAX(bulk->last_chunk_bytes * CHUNK_GROWTH, reread);
+    uint64_t share = MIN(grown, bulk->largest_backlog / MIN_CHUNKS);
+
+    return MIN(MAX(share, FIRST_CHUNK), backlog / 100 * MAX_CHUNK_PERCENT);
+}
+
+static source_pos choose_chunk_end(struct pg_bulk *bulk, const struct pg_slot *slot)
 {
     uint64_t reread = slot->confirmed - MIN(slot->restart, slot->confirmed);
     uint64_t backlog = slot->source_end - slot->confirmed;
-    uint64_t size =
-        MIN(MIN(MAX(bulk->next_chunk_bytes, MAX(reread, FIRST_CHUNK)), MAX_CHUNK), backlog);
 
+    bulk->largest_backlog = MAX(bulk->largest_backlog, backlog);
+
+    uint64_t size = MIN(wanted_chunk_bytes(bulk, backlog, reread), MAX_CHUNK);
+
+    bulk->last_chunk_bytes = size;
     return backlog <= MAX_CHUNK && !is_worth_a_pass(backlog - size, reread + size)
                ? slot->source_end
                : slot->confirmed + size;
@@ -167,11 +184,7 @@ static bool end_chunk(struct pg_capture *capture, struct error *err)
         capture->bulk_barred_until_ms = clock_steady_ms() + LARGE_MESSAGES_BARRED_MS;
     }
     pg_intake_record(capture);
-
-    /* A chunk that brought nothing lay within one large transaction, whose end may be far. */
-    bulk->next_chunk_bytes = bulk->messages == 0
-                                 ? MAX_CHUNK
-                                 : (bulk->chunk_end - capture->slot.confirmed) * CHUNK_GROWTH;
+    bulk->last_was_empty = bulk->messages == 0;
     bulk->phase = BULK_COPIED;
     return true;
 }

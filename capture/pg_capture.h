@@ -38,7 +38,11 @@ struct pg_bulk {
     source_pos chunk_end;
     uint64_t messages;
     uint64_t message_bytes;
-    uint64_t next_chunk_bytes; /* of WAL; 0 before the first */
+
+    /* Since the change to this gear. The sizes are of WAL. */
+    uint64_t largest_backlog;
+    uint64_t last_chunk_bytes;
+    bool last_was_empty;
 };
 
 /* What the last watch of the source vouches for. */
